@@ -1,0 +1,177 @@
+"""A GluonTS dataset, checked and packed into one flat array."""
+
+import warnings
+from array import array
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gluonts_tfc import frequency
+from gluonts_tfc.limits import MAX_SERIES_LENGTH
+
+_COVARIATES = ("feat_dynamic_real", "feat_dynamic_cat", "past_feat_dynamic_real")
+_STATIC_COVARIATES = ("feat_static_real", "feat_static_cat")
+# Keeps three digits of the changes in float32. Networks cannot tell higher levels apart.
+_MAX_LEVEL_OVER_RANGE = 1_000.0
+
+
+@dataclass(frozen=True)
+class PackedSeries:
+    """Series `i` is `values[starts[i]:ends[i]] * units[i] + origins[i]`, with NaN for gaps.
+
+    The origin is 0 unless the level dwarfs the changes, so signs and ratios keep their meaning.
+    """
+
+    values: np.ndarray  # (points,) float32, within [-1, 1]
+    starts: np.ndarray  # (series,) int64
+    ends: np.ndarray  # (series,) int64
+    units: np.ndarray  # (series,) float64
+    origins: np.ndarray  # (series,) float64
+    ids: np.ndarray  # (series,) object: `item_id`, or the position where there is none
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return self.values[self.starts[index] : self.ends[index]]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.ends - self.starts
+
+    def select(self, rows: np.ndarray) -> "PackedSeries":
+        """The series at these positions or under this mask, sharing the same values."""
+        columns = (self.starts, self.ends, self.units, self.origins, self.ids)
+        return PackedSeries(self.values, *(column[rows] for column in columns))
+
+    def without_last(self, points: np.ndarray | int) -> "PackedSeries":
+        return replace(self, ends=np.maximum(self.ends - points, self.starts))
+
+
+def pack_arrays(targets: Iterable[tuple[Any, np.ndarray]]) -> PackedSeries:
+    """Pack (id, values) pairs in one pass, never holding more than one series in float64."""
+    values, ends, units, origins, ids = array("f"), array("q"), array("d"), array("d"), []
+    for item_id, target in targets:
+        low, high = float(np.fmin.reduce(target)), float(np.fmax.reduce(target))
+        headroom = _MAX_LEVEL_OVER_RANGE * (high - low)
+        origin = max(low - headroom, 0.0) + min(high + headroom, 0.0) if high > low else 0.0
+        unit = max(high - origin, origin - low) or 1.0
+        values.frombytes(((target - origin) / unit).astype(np.float32).tobytes())
+        ends.append(len(values))
+        units.append(unit)
+        origins.append(origin)
+        ids.append(item_id)
+    bounds = np.concatenate([np.zeros(1, np.int64), ends]).astype(np.int64)
+    return PackedSeries(
+        np.frombuffer(values, np.float32),
+        bounds[:-1],
+        bounds[1:],
+        np.array(units),
+        np.array(origins),
+        np.fromiter(ids, object, len(ids)),
+    )
+
+
+def concatenate(parts: list[PackedSeries]) -> PackedSeries:
+    shifts = np.cumsum([0, *(len(part.values) for part in parts[:-1])])
+    return PackedSeries(
+        np.concatenate([part.values for part in parts]),
+        np.concatenate([part.starts + shift for part, shift in zip(parts, shifts, strict=True)]),
+        np.concatenate([part.ends + shift for part, shift in zip(parts, shifts, strict=True)]),
+        np.concatenate([part.units for part in parts]),
+        np.concatenate([part.origins for part in parts]),
+        np.concatenate([part.ids for part in parts]),
+    )
+
+
+def pack(
+    dataset: Iterable[Mapping[str, Any]], freq: str | None = None, name: str = "the dataset"
+) -> PackedSeries:
+    """Check and pack a dataset. With a `freq`, every entry must have that frequency."""
+    packed = pack_arrays(
+        (identify(entry, position), read_target(entry, position, freq, name))
+        for position, entry in enumerate(dataset)
+    )
+    if not len(packed):
+        raise ValueError(f"There is no series in {name}. Pass at least one.")
+    return packed
+
+
+def identify(entry: Mapping[str, Any], position: int) -> Any:
+    item_id = entry.get("item_id") if isinstance(entry, Mapping) else None
+    return position if item_id is None else item_id
+
+
+def read_target(
+    entry: Mapping[str, Any], position: int, freq: str | None, name: str = "the dataset"
+) -> np.ndarray:
+    """The entry's values as (time,) float64, or an error that names the series."""
+
+    def refusal(problem: str) -> ValueError:
+        return ValueError(f"Series {identify(entry, position)!r} of {name} {problem}")
+
+    if not isinstance(entry, Mapping) or "target" not in entry:
+        raise refusal(
+            "is not a dict with 'start' and 'target'. Pass a GluonTS dataset; "
+            "gluonts_tfc.datasets.load_dataset makes one from a name, a file or a frame."
+        )
+    if freq is not None:
+        start = entry.get("start")
+        if not isinstance(start, pd.Period):
+            raise refusal(f"has start={start!r}. Give it a pandas Period, as ListDataset does.")
+        if _step(start.freq) != _step(freq):
+            raise refusal(
+                f"has frequency {start.freqstr!r}, but the model has freq={freq!r}. "
+                "Set freq to the data's, or resample the data."
+            )
+    try:
+        target = np.asarray(entry["target"])
+        if target.size <= MAX_SERIES_LENGTH:
+            target = np.ma.filled(np.asanyarray(entry["target"], dtype=np.float64), np.nan)
+    except (TypeError, ValueError) as error:
+        raise refusal(f"is not numeric ({error}). Use numbers, and NaN for gaps.") from None
+    if target.ndim != 1:
+        raise refusal(
+            f"has shape {target.shape}, but the models are univariate. "
+            "Pass each variable as a series of its own."
+        )
+    if len(target) > MAX_SERIES_LENGTH:
+        raise refusal(
+            f"has {len(target):,} points; the limit is {MAX_SERIES_LENGTH:,}. Keep the latest."
+        )
+    if not np.isfinite(target).all():
+        if np.isinf(target).any():
+            index = np.isinf(target).argmax()
+            raise refusal(f"has an infinity at index {index}. Replace it, with NaN for a gap.")
+        if np.isnan(target).all():
+            raise refusal("has no observed value. Remove it.")
+    elif not len(target):
+        raise refusal("has no observed value. Remove it.")
+    return target
+
+
+def warn_of_covariates(dataset: Iterable[Mapping[str, Any]]) -> None:
+    found: set[str] = set()
+    for position, entry in enumerate(dataset):
+        found.update(field for field in _COVARIATES if field in entry)
+        # GluonTS's own datasets carry the row number as a category, which tells nothing.
+        found.update(
+            field
+            for field in _STATIC_COVARIATES
+            if field in entry and np.ravel(entry[field]).tolist() != [position]
+        )
+    if found:
+        warnings.warn(
+            f"The models are univariate, so {', '.join(sorted(found))} will not be used. "
+            "Drop these fields to silence this warning.",
+            stacklevel=4,
+        )
+
+
+@cache
+def _step(freq: str | pd.offsets.BaseOffset) -> tuple[int, str]:
+    return frequency.step(freq if isinstance(freq, str) else freq.freqstr)
