@@ -1,0 +1,153 @@
+"""N-BEATS (Oreshkin et al., ICLR 2020), as an ensemble with masks and quantiles."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from gluonts_tfc.network import Encoding, EnsembleLinear, ForecastNetwork
+from gluonts_tfc.scaling import LINE_COUNT, PROFILE_COUNT, Window
+
+Stack = Literal["history", "generic", "trend", "seasonal"]
+_TREND_DEGREE = 2
+_MAX_HARMONICS = 12
+
+
+class Basis(nn.Module):
+    """Turns a block's `size` coefficients into a backcast and named parts of the forecast."""
+
+    def __init__(self, size: int, input_length: int) -> None:
+        super().__init__()
+        self.size = size
+        self.input_length = input_length
+
+    def split(self, curve: Tensor, name: str) -> tuple[Tensor, dict[str, Tensor]]:
+        return curve[..., : self.input_length], {name: curve[..., self.input_length :]}
+
+
+class GenericBasis(Basis):
+    """One coefficient a step: the block's last layer is the learned basis."""
+
+    def forward(self, coefficients: Tensor, window: Window) -> tuple[Tensor, dict[str, Tensor]]:
+        return self.split(coefficients, "generic")
+
+
+class FixedBasis(Basis):
+    """Polynomials or harmonics that run through the input and on over the horizon."""
+
+    curves: Tensor
+
+    def __init__(self, name: str, curves: Tensor, input_length: int) -> None:
+        super().__init__(len(curves), input_length)
+        self.name = name
+        self.register_buffer("curves", curves, persistent=False)
+
+    def forward(self, coefficients: Tensor, window: Window) -> tuple[Tensor, dict[str, Tensor]]:
+        return self.split(coefficients @ self.curves, self.name)
+
+
+class HistoryBasis(Basis):
+    """The window's own seasonal profiles, levels and slopes. This basis is not in the paper.
+
+    Dense layers need much data to learn to copy a season, and must learn it again for each
+    season length. Here they only choose how much of each ready-made curve to use.
+    """
+
+    def forward(self, coefficients: Tensor, window: Window) -> tuple[Tensor, dict[str, Tensor]]:
+        of_profiles, of_lines = coefficients[..., None].split([PROFILE_COUNT, LINE_COUNT], -2)
+        backcast, parts = self.split((of_profiles * window.profiles).sum(-2), "season")
+        return backcast, {**parts, "trend": (of_lines * window.lines).sum(-2)}
+
+
+def create_basis(stack: Stack, input_length: int, horizon: int, season_length: int) -> Basis:
+    time = torch.arange(1 - input_length, horizon + 1)
+    if stack == "history":
+        return HistoryBasis(PROFILE_COUNT + LINE_COUNT, input_length)
+    if stack == "generic":
+        return GenericBasis(len(time), input_length)
+    if stack == "trend":
+        powers = (time / max(input_length, horizon)) ** torch.arange(_TREND_DEGREE + 1)[:, None]
+        return FixedBasis("trend", powers, input_length)
+    cycle = season_length if season_length > 1 else input_length
+    harmonics = torch.arange(1, min(max(cycle // 2, 1), _MAX_HARMONICS) + 1)[:, None]
+    angles = 2 * torch.pi * harmonics * time / cycle
+    return FixedBasis("season", torch.cat([angles.cos(), angles.sin()]), input_length)
+
+
+class Block(nn.Module):
+    """Dense layers that read the residual and emit coefficients for a basis."""
+
+    def __init__(self, basis: Basis, members: int, width: int, layers: int) -> None:
+        super().__init__()
+        self.first = EnsembleLinear(members, basis.input_length, width, gain=0.5)
+        self.rest = nn.ModuleList(EnsembleLinear(members, width, width) for _ in range(layers - 1))
+        self.coefficients = EnsembleLinear(members, width, basis.size, gain=0.05)
+        self.basis = basis
+
+    def forward(self, residual: Tensor, context: Tensor) -> Tensor:
+        hidden = (self.first(residual) + context).relu_()
+        for layer in self.rest:
+            hidden = layer(hidden).relu_()
+        return hidden
+
+
+class NBEATS(ForecastNetwork):
+    """Blocks each subtract a backcast from their input and add to the forecast.
+
+    Parameters
+    ----------
+    stacks
+        The basis of each stack, in order.
+    blocks, layers
+        Blocks in each stack, and dense layers in each block.
+    share_weights
+        Whether the blocks of a stack are one block, applied repeatedly.
+    season_length
+        The cycle of the "seasonal" stack's harmonics.
+    """
+
+    kind = "nbeats"
+
+    def __init__(
+        self,
+        input_length: int,
+        horizon: int,
+        members: int,
+        width: int,
+        stacks: Sequence[Stack],
+        blocks: int,
+        layers: int,
+        share_weights: bool,
+        season_length: int,
+    ) -> None:
+        super().__init__(
+            input_length,
+            horizon,
+            members,
+            width,
+            stacks=list(stacks),
+            blocks=blocks,
+            layers=layers,
+            share_weights=share_weights,
+            season_length=season_length,
+        )
+        self.repeats = blocks if share_weights else 1
+        self.blocks = nn.ModuleList(
+            Block(create_basis(stack, input_length, horizon, season_length), members, width, layers)
+            for stack in stacks
+            for _ in range(blocks // self.repeats)
+        )
+
+    def encode(self, window: Window, context: Tensor) -> Encoding:
+        residual = window.values
+        forecast: dict[str, Tensor] = {}
+        hiddens = []
+        for block in self.blocks:
+            assert isinstance(block, Block)
+            for _ in range(self.repeats):
+                hiddens.append(block(residual, context))
+                backcast, parts = block.basis(block.coefficients(hiddens[-1]).float(), window)
+                residual = (residual - backcast) * window.observed
+                forecast |= {name: forecast.get(name, 0) + part for name, part in parts.items()}
+        return Encoding(forecast, sum(hiddens[1:], hiddens[0]), hiddens[-1])

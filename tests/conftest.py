@@ -1,0 +1,9 @@
+import hypothesis
+import torch
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, max_examples=25, deadline=None, database=None
+)
+hypothesis.settings.load_profile("seeded")
+# The networks under test are tiny, and the suite runs one process on each core.
+torch.set_num_threads(1)
