@@ -1,0 +1,122 @@
+"""The arguments of the public functions, checked, and series packed end to end."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+MAX_LENGTH = 100_000
+MAX_RESULTS = 1_000_000_000
+MAX_MAGNITUDE = 1e100  # sums of squares stay finite
+
+Collection = np.ndarray | Iterable[ArrayLike]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Series `i` is `values[bounds[i]:bounds[i + 1]]`."""
+
+    values: np.ndarray  # (points,) float64
+    bounds: np.ndarray  # (series + 1,) int64
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.bounds)
+
+    @cached_property
+    def longest(self) -> int:
+        return int(self.lengths.max(initial=0))
+
+    @property
+    def ragged(self) -> bool:
+        return self.longest * len(self) != len(self.values)
+
+    @cached_property
+    def by_length(self) -> np.ndarray:
+        """Positions from shortest to longest: series that run side by side should end together."""
+        return np.argsort(self.lengths, kind="stable")
+
+
+def pack(collection: Collection, name: str) -> Batch:
+    shape_advice = "Pass a (series, time) array or a list of 1-D series; [x] for one series."
+    try:
+        if hasattr(collection, "shape") and np.asarray(collection).dtype != object:
+            table = np.asanyarray(collection)
+            if table.ndim != 2:
+                raise ValueError(f"its shape is {table.shape}")
+            parts, lengths = [table], np.full(len(table), table.shape[1])
+        else:
+            parts = [np.asanyarray(series) for series in collection]
+            lengths = np.fromiter(map(len, parts), np.int64, len(parts))
+            if any(part.ndim != 1 for part in parts):
+                raise ValueError("its series are not all 1-D")
+        _check_lengths(lengths, name)
+        values = _joined(parts)
+    except _LengthError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} is no set of real series ({error}). {shape_advice}") from None
+    bounds = np.concatenate([[0], np.cumsum(lengths)])
+    if not -MAX_MAGNITUDE <= values.min(initial=0) <= values.max(initial=0) <= MAX_MAGNITUDE:
+        point = np.argmin(np.abs(values) <= MAX_MAGNITUDE)
+        series = np.searchsorted(bounds, point, "right") - 1
+        raise ValueError(
+            f"Series {series} of {name} has {values[point]} at index {point - bounds[series]}. "
+            f"Values must be finite and within {MAX_MAGNITUDE:g}: fill or drop gaps, and pass "
+            "series of unequal length as a list, without padding."
+        )
+    # numba compiles once for writable arrays and again for read-only ones, so give it one kind.
+    values.flags.writeable = False
+    return Batch(values, bounds)
+
+
+class _LengthError(ValueError):
+    pass
+
+
+def _check_lengths(lengths: np.ndarray, name: str) -> None:
+    for series in np.flatnonzero((lengths < 1) | (lengths > MAX_LENGTH))[:1]:
+        raise _LengthError(
+            f"Series {series} of {name} has {lengths[series]:,} points. "
+            f"Pass series of 1 to {MAX_LENGTH:,} points."
+        )
+
+
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, parts))):
+        parts = [np.ma.filled(part.astype(np.float64), np.nan) for part in parts]
+    joined = parts[0] if len(parts) == 1 else np.concatenate(parts or [[]])
+    return np.asarray(joined).astype(np.float64, "C", "same_kind", copy=False).reshape(-1)
+
+
+def check_gamma(gamma: Any) -> float:
+    if not isinstance(gamma, Real) or not 0 <= float(gamma) <= MAX_MAGNITUDE:
+        raise ValueError(
+            f"gamma={gamma!r} is not allowed. Pass a number from 0 (plain DTW) to {MAX_MAGNITUDE:g}."
+        )
+    return float(gamma)
+
+
+def check_band(band: Any) -> int:
+    return MAX_LENGTH if band is None else min(check_count(band, "band", 0), MAX_LENGTH)
+
+
+def check_count(count: Any, name: str, least: int) -> int:
+    if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < least:
+        raise ValueError(f"{name}={count!r} is not allowed. Pass an integer of at least {least}.")
+    return int(count)
+
+
+def check_result_size(rows: int, columns: int, remedy: str) -> None:
+    if rows * columns > MAX_RESULTS:
+        raise ValueError(
+            f"The result would have {rows:,} x {columns:,} entries; "
+            f"the limit is {MAX_RESULTS:,}. {remedy}"
+        )
