@@ -40,10 +40,19 @@ def period_freq(freq: str) -> str:
 
 def period(date: object, freq: str) -> pd.Period:
     """The period of frequency `freq` that holds `date`."""
+    # pandas deprecates business-day periods, but GluonTS has no other way to state them.
     with warnings.catch_warnings():
-        # pandas deprecates business-day periods, but GluonTS has no other way to state them.
         warnings.simplefilter("ignore", FutureWarning)
         return pd.Period(date, freq=period_freq(freq))
+
+
+def shift(start: pd.Period, steps: int) -> pd.Period:
+    """`start + steps`, without pandas' warning about business days."""
+    if not isinstance(start.freq, pd.offsets.BusinessDay):
+        return start + steps
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
+        return start + steps
 
 
 def step(freq: str) -> tuple[int, str]:

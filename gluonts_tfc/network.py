@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from gluonts_tfc.quantiles import LEVELS, MEDIAN
-from gluonts_tfc.scaling import STATISTIC_COUNT, Window, scale_windows
+from gluonts_tfc.scaling import STATISTIC_COUNT, Window, scale_windows, squash
 
 
 class Encoding(NamedTuple):
@@ -64,7 +64,7 @@ class QuantileHead(nn.Module):
     def forward(self, hidden: Tensor, season: Tensor, steps: int) -> Tensor:
         widths, shapes, seasonal = self.linear(hidden).float().split(self.sizes, -1)
         with torch.autocast(hidden.device.type, enabled=False):
-            widths = (widths + seasonal * season.asinh())[..., :steps].clamp(-12, 6).exp()
+            widths = (widths + seasonal * squash(season))[..., :steps].clamp(-12, 6).exp()
             gaps = shapes.unflatten(-1, (2, -1)).clamp(-12, 6).exp() * self.normal_gaps
             return (widths[..., None] * self.fade[:steps]) @ (gaps @ self.ladder)
 
@@ -103,6 +103,13 @@ class ForecastNetwork(nn.Module):
         }
         self.context = EnsembleLinear(members, 2 * input_length + STATISTIC_COUNT, width, gain=0.5)
         self.head = QuantileHead(members, width, horizon)
+
+    @classmethod
+    def from_saved(cls, config: dict[str, Any], tensors: dict[str, Tensor]) -> "ForecastNetwork":
+        with torch.random.fork_rng([]):
+            network = cls(**config)
+        network.load_state_dict(tensors)
+        return network.eval()
 
     def encode(self, window: Window, context: Tensor) -> Encoding:
         """`context` (members, batch, width) sums up the window's mask, changes and statistics."""

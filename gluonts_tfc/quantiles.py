@@ -18,8 +18,11 @@ def interpolation_weights(levels: Sequence[float] | np.ndarray) -> np.ndarray:
     return unit[:, left] * (1 - share) + unit[:, left + 1] * share
 
 
-def integration_grid() -> tuple[np.ndarray, np.ndarray]:
-    """Levels that reach far into both tails, and the probability that each stands for."""
-    edges = np.linspace(-4.0, 4.0, 81)
+def _mean_weights() -> np.ndarray:
+    edges = np.linspace(-5.0, 5.0, 401)
     mass = np.diff(ndtr(edges))
-    return ndtr((edges[1:] + edges[:-1]) / 2), mass / mass.sum()
+    return interpolation_weights(ndtr((edges[1:] + edges[:-1]) / 2)) @ (mass / mass.sum())
+
+
+# The mean is the integral of the quantile function, tails included: `quantiles @ MEAN_WEIGHTS`.
+MEAN_WEIGHTS = _mean_weights()

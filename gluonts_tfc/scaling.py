@@ -49,6 +49,11 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return (values * mask).sum(-1, keepdim=True) / mask.sum(-1, keepdim=True).clamp(min=1e-30)
 
 
+def squash(values: Tensor) -> Tensor:
+    """Linear near zero and logarithmic far from it, so that outliers stay in range."""
+    return values.abs().log1p().copysign(values)
+
+
 @torch.no_grad()
 def scale_windows(
     history: Tensor, seasons: tuple[int, int], input_length: int, horizon: int
@@ -108,11 +113,11 @@ def scale_windows(
         short.fit,
         long.fit,
         profiles[..., -horizon:].abs().mean(-1).log1p(),
-        levels[..., 0].asinh(),
-        (slopes[..., 0] * scale / noise).asinh(),
+        squash(levels[..., 0]),
+        squash(slopes[..., 0] * scale / noise),
         (torch.cat([roughness, noise], -1) / scale).log(),
-        (level / scale).clamp(-300, 300).asinh() / 2 - 1,
-        ((overall_mean - location) / scale).asinh(),
+        squash((level / scale).clamp(-300, 300)) / 2 - 1,
+        squash((overall_mean - location) / scale),
         count.log1p() / 2 - 1.5,
         zero_share,
         signed,
@@ -123,7 +128,7 @@ def scale_windows(
     window = Window(
         values=adjusted,
         observed=observed,
-        changes=(changes / roughness).asinh(),
+        changes=squash(changes / roughness),
         statistics=torch.cat(statistics, -1),
         season=season[:, input_length:] / scale,
         profiles=profiles,

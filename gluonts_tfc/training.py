@@ -54,7 +54,11 @@ class TrainingModule(pl.LightningModule):
 
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.AdamW(
-            self.parameter_groups(), self.lr, (0.9, 0.98), weight_decay=self.weight_decay, fused=True
+            self.parameter_groups(),
+            self.lr,
+            (0.9, 0.98),
+            weight_decay=self.weight_decay,
+            fused=True,
         )
         steps = self.trainer.max_steps
         warmup = math.ceil(_WARMUP_SHARE * steps)
@@ -102,7 +106,9 @@ class TrainingRun:
             trainer = self._create_trainer(stage, steps, monitor, validation is not None)
             batches = _Batches(draw_batch, self, stage, module)
             resume_from = checkpoint if checkpoint and checkpoint.exists() else None
-            trainer.fit(module.train(), batches, validation, ckpt_path=resume_from, weights_only=True)
+            trainer.fit(
+                module.train(), batches, validation, ckpt_path=resume_from, weights_only=True
+            )
         if monitor.best_weights is not None:
             module.load_state_dict(monitor.best_weights)
         module.cpu().eval().zero_grad()
@@ -179,6 +185,21 @@ def seeded(seed: int) -> Iterator[None]:
 def is_main_process() -> bool:
     """Whether this process is the one that writes files."""
     return pl.utilities.rank_zero_only.rank == 0
+
+
+def split_between_ranks(
+    compute: Callable[[np.ndarray], tuple[np.ndarray, ...]], rows: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """`compute(rows)`, with each process of a distributed run taking a share of the rows."""
+    distributed = torch.distributed
+    ranks = distributed.get_world_size() if distributed.is_initialized() else 1
+    if ranks == 1 or len(rows) < ranks:
+        return compute(rows)
+    shares: list[Any] = [None] * ranks
+    distributed.all_gather_object(
+        shares, compute(np.array_split(rows, ranks)[distributed.get_rank()])
+    )
+    return tuple(np.concatenate(column) for column in zip(*shares, strict=True))
 
 
 def _seed_torch(seed: int) -> None:

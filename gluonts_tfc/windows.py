@@ -19,7 +19,7 @@ class Cuts:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: Tensor | slice) -> "Cuts":
+    def __getitem__(self, index: Tensor | slice | tuple[Tensor, Tensor]) -> "Cuts":
         return Cuts(self.rows[index], self.points[index])
 
     def to(self, device: torch.device) -> "Cuts":
@@ -50,10 +50,14 @@ class Windows:
         rows = torch.arange(len(self.lengths), device=self.values.device)
         return Cuts(rows, (self.lengths - before_end).clamp(min=0))
 
+    def draw_rows(self, count: int) -> Tensor:
+        """Series drawn uniformly, so that long ones do not outweigh short ones."""
+        return self.trainable[
+            torch.randint(len(self.trainable), (count,), device=self.values.device)
+        ]
+
     def draw(self, count: int, reach: int) -> Cuts:
-        """Cuts in series that are drawn uniformly, so long series do not outweigh short ones."""
-        picks = torch.randint(len(self.trainable), (count,), device=self.values.device)
-        return self.draw_in(self.trainable[picks], reach)
+        return self.draw_in(self.draw_rows(count), reach)
 
     def draw_in(self, rows: Tensor, reach: int) -> Cuts:
         """A cut in each of `rows`, half as likely for each `reach` points back from the end."""

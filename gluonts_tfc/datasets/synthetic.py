@@ -98,7 +98,9 @@ def _season(draw: _Draws, cycle: int) -> np.ndarray:
     if cycle == 1:
         return np.zeros(draw.shape)
     cycles = length // cycle + 2
-    decay = np.arange(1, cycle // 2 + 1) ** -draw.uniform(0.0 if cycle <= 12 else 0.6, 2.2)[..., None]
+    decay = (
+        np.arange(1, cycle // 2 + 1) ** -draw.uniform(0.0 if cycle <= 12 else 0.6, 2.2)[..., None]
+    )
 
     def shapes(number: int) -> np.ndarray:
         parts = draw.rng.standard_normal((2, count, number, cycle // 2))

@@ -1,0 +1,187 @@
+"""From a zero-shot predictor to an adapted one, without negative transfer.
+
+The models first train without each series' latest points. Those points then set the blend and
+the intervals' width, and the models go on to train on everything.
+"""
+
+import copy
+from functools import partial
+from typing import TYPE_CHECKING
+
+import lightning.pytorch as pl
+import numpy as np
+import torch
+from torch import Tensor
+
+from gluonts_tfc.adapters import AdapterModule, Adapters
+from gluonts_tfc.blending import (
+    PRIOR,
+    Evidence,
+    blend_weights,
+    held_out_points,
+    interval_widths,
+    mix,
+)
+from gluonts_tfc.examples import Examples
+from gluonts_tfc.floor import shows_floor
+from gluonts_tfc.forecast_module import ForecastModule
+from gluonts_tfc.inference import forecast_quantiles
+from gluonts_tfc.network import ForecastNetwork
+from gluonts_tfc.predictor import TransferPredictor
+from gluonts_tfc.report import TransferReport
+from gluonts_tfc.series import PackedSeries
+from gluonts_tfc.training import seeded
+
+if TYPE_CHECKING:
+    from gluonts_tfc.estimator import TransferEstimator
+
+_MIN_STEPS, _MAX_STEPS, _STEPS_PER_ROOT_POINT = 20, 200, 1.5
+_TARGET_ONLY_LR = 3e-3
+_ADAPTER_STEPS, _ADAPTER_LR, _ADAPTERS_A_RUN = 20, 0.01, 1_024
+_START_CHECK_WINDOWS = 1_024
+
+
+class Adaptation:
+    """One call of `train_from`. It trains copies, so `start` stays as it is."""
+
+    def __init__(
+        self,
+        estimator: "TransferEstimator",
+        start: TransferPredictor,
+        target: PackedSeries,
+        source: PackedSeries | None,
+        validation: PackedSeries | None,
+    ) -> None:
+        self.estimator = estimator
+        self.target = target
+        self.source = source if estimator.adapts_with_source else None
+        self.validation = validation
+        self.task = estimator.task(start.network)
+        self.trainer: pl.Trainer | None = None
+        with seeded(estimator.seed):
+            self.given = {name: copy.deepcopy(each).cpu() for name, each in start.networks.items()}
+            self.target_only = estimator.create_target_only_network()
+        self.steps = estimator.adapt_steps
+        if self.steps is None:
+            steps = round(_STEPS_PER_ROOT_POINT * target.lengths.sum() ** 0.5)
+            self.steps = min(max(steps, _MIN_STEPS), _MAX_STEPS)
+
+    def run(self, index: dict[str, tuple[int, int, str]] | None) -> TransferPredictor:
+        """Adapt. With an `index` of the series, each also gets an adapter."""
+        estimator = self.estimator
+        with seeded(estimator.seed):
+            zero_shot = self._better_start()
+            networks = {
+                "zero_shot": zero_shot,
+                "adapted": copy.deepcopy(zero_shot),
+                "target_only": self.target_only,
+            }
+            report, widths = TransferReport(estimator.blend or dict(PRIOR)), None
+            if estimator.blend is None or estimator.calibrate:
+                report, widths = self._rehearse(networks) or (report, widths)
+            # Weights that were adapted before may have seen the held-out points, so join only now.
+            networks["adapted"] = self.given.get("adapted", networks["adapted"])
+            examples = self._train(networks, self.target, "adapting", report.blend)
+            adapters = None
+            if index is not None:
+                adapters = Adapters(index, self._train_adapters(networks["adapted"], examples))
+        return TransferPredictor(
+            self.task,
+            networks,
+            TransferReport(**{**vars(report), "table": examples.table}),
+            widths,
+            shows_floor(self.target[row] for row in range(len(self.target))),
+            adapters,
+            estimator.transformation,
+            estimator.run.device,
+        )
+
+    def _better_start(self) -> ForecastNetwork:
+        """Undo a continued pre-training that hurt. Neither side saw the target, so all of it judges."""
+        zero_shot = self.given["zero_shot"]
+        if "starting" not in self.given:
+            return zero_shot
+        windows = self.estimator.windows(self.target, zero_shot)
+        evidence = None
+        if len(windows.trainable):
+            cuts = windows.draw(_START_CHECK_WINDOWS, windows.context_length)
+            evidence = Evidence.at(windows, cuts, self.task.seasons[0], self.task.loss)
+        if not evidence:
+            return self.given["starting"]
+        before, after = (
+            self._forecast(self.given[name], evidence) for name in ("starting", "zero_shot")
+        )
+        change = (evidence.losses(after) - evidence.losses(before)) @ evidence.influence(before)
+        return zero_shot if change < 0 else self.given["starting"]
+
+    def _rehearse(
+        self, networks: dict[str, ForecastNetwork]
+    ) -> tuple[TransferReport, list[float] | None] | None:
+        """Train without the latest points and judge on them, if there are any to judge on."""
+        windows = self.estimator.windows(self.target, networks["zero_shot"])
+        points = held_out_points(self.target, windows.horizon)
+        evidence = Evidence.held_out(windows, points, self.task.seasons[0], self.task.loss)
+        if not evidence:
+            return None
+        fixed = self.estimator.blend
+        self._train(networks, self.target.without_last(points), "rehearsing", fixed or PRIOR)
+        forecasts = {name: self._forecast(networks[name], evidence) for name in fixed or PRIOR}
+        weights = fixed or blend_weights(forecasts, evidence)
+        forecasts["blend"] = mix(forecasts, weights)
+        losses = {name: float(evidence.losses(each).mean()) for name, each in forecasts.items()}
+        widths = interval_widths(forecasts["blend"], evidence) if self.estimator.calibrate else None
+        return TransferReport(weights, losses, len(evidence)), widths
+
+    def _forecast(self, network: ForecastNetwork, evidence: Evidence) -> Tensor:
+        task, horizon = self.task, evidence.future.shape[-1]
+        return torch.cat(
+            [
+                forecast_quantiles(network, history, task.seasons, horizon, task.context_length)
+                for history in evidence.history.split(256)
+            ]
+        )
+
+    def _train(
+        self,
+        networks: dict[str, ForecastNetwork],
+        target: PackedSeries,
+        stage: str,
+        weights: dict[str, float],
+    ) -> Examples:
+        """Train the networks that have a weight, and return the adapted one's examples."""
+        estimator, adapted, alone = self.estimator, networks["adapted"], networks["target_only"]
+        examples = estimator.examples(target, adapted)
+        has_windows = len(examples.windows.trainable) > 0
+        if self.source is not None and weights.get("adapted"):
+            examples = estimator.add_source_examples(examples, self.source)
+        if not (has_windows and self.steps):
+            return examples
+        if weights.get("target_only"):
+            module = ForecastModule(alone, self.task.seasons, self.task.loss, _TARGET_ONLY_LR, 0.1)
+            self._fit(f"{stage} (target only)", module, estimator.examples(target, alone))
+        if weights.get("adapted"):
+            self._fit(stage, estimator.create_adaptation_module(adapted), examples)
+        return examples
+
+    def _fit(self, stage: str, module: ForecastModule, examples: Examples) -> None:
+        checks = self.estimator.validation_batches(self.validation, module.network)
+        self.trainer = self.estimator.run.fit(stage, module, examples, self.steps, checks)
+
+    def _train_adapters(self, network: ForecastNetwork, examples: Examples) -> Tensor:
+        shifts = []
+        for rows in torch.arange(len(self.target)).split(_ADAPTERS_A_RUN):
+            frozen = copy.deepcopy(network)
+            module = AdapterModule(
+                frozen, self.task.seasons, self.task.loss, _ADAPTER_LR, len(rows)
+            )
+            if self.steps:
+                draw = partial(_of_each_series, examples, rows)
+                self.estimator.run.fit("adapting each series", module, draw, _ADAPTER_STEPS)
+            shifts.append(module.shifts.detach())
+        return torch.cat(shifts)
+
+
+def _of_each_series(examples: Examples, rows: Tensor, device: torch.device) -> dict[str, Tensor]:
+    repeats = int(np.clip(examples.batch_size // len(rows), 2, 16))
+    owners = torch.arange(len(rows), device=device).repeat(examples.members, repeats)
+    return {**examples.of_series(rows.to(device)[owners]), "series": owners}

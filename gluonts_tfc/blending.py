@@ -1,0 +1,119 @@
+"""Weigh the candidate models, and calibrate their blend, on the target's own latest history."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gluonts_tfc.losses import Loss, seasonal_error, window_losses
+from gluonts_tfc.quantiles import LEVELS, MEDIAN
+from gluonts_tfc.series import PackedSeries
+from gluonts_tfc.windows import Cuts, Windows
+
+# The blend when there is no evidence at all.
+PRIOR = {"zero_shot": 0.6, "adapted": 0.35, "target_only": 0.05}
+_PRIOR_STRENGTH = 4.0
+_EVIDENCE_PER_WINDOW = 2.0
+# Series share their calendar, so one cut-off never tells much more than this many windows would.
+_MAX_EVIDENCE = 150
+_CALIBRATION_DOUBT = 40  # windows at which a measured width is believed halfway
+_MAX_WINDOWS = 2_048
+_MAX_CUT_OFFS, _WANTED_WINDOWS = 4, 32
+_GRID_STEPS = 10
+
+
+def held_out_points(target: PackedSeries, horizon: int) -> np.ndarray:
+    """How many of each series' latest points judge the models: more where series are few."""
+    cut_offs = min(_MAX_CUT_OFFS, -(-_WANTED_WINDOWS // len(target)))
+    several = np.minimum(cut_offs, target.lengths // (4 * horizon)) * horizon
+    return np.maximum(several, np.minimum(horizon, target.lengths // 3))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Windows on which forecasts (windows, horizon, levels) are judged."""
+
+    history: Tensor
+    future: Tensor
+    scale: Tensor
+    loss: Loss
+
+    @classmethod
+    def at(cls, windows: Windows, cuts: Cuts, season_length: int, loss: Loss) -> "Evidence":
+        history, future = windows.gather(cuts[:: -(-len(cuts) // _MAX_WINDOWS) or 1])
+        scale = seasonal_error(history, season_length)
+        usable = (scale[:, 0] > 0) & future.isfinite().any(-1)
+        return cls(history[usable], future[usable], scale[usable], loss)
+
+    @classmethod
+    def held_out(
+        cls, windows: Windows, points: np.ndarray, season_length: int, loss: Loss
+    ) -> "Evidence":
+        """Windows that tile each series' last `points`."""
+        remaining = torch.from_numpy(points)[:, None] - windows.horizon * torch.arange(
+            _MAX_CUT_OFFS
+        )
+        rows, tiles = (remaining > 0).nonzero(as_tuple=True)
+        cuts = Cuts(rows, windows.lengths[rows] - remaining[rows, tiles])
+        return cls.at(windows, cuts, season_length, loss)
+
+    def __len__(self) -> int:
+        return len(self.future)
+
+    @property
+    def amount(self) -> float:
+        """How many independent, whole windows this is worth."""
+        whole = float(self.future.isfinite().float().mean(-1).sum())
+        return whole / (1 + whole / _MAX_EVIDENCE)
+
+    def losses(self, quantiles: Tensor) -> Tensor:
+        return window_losses(quantiles, self.future, self.scale, self.loss)
+
+    def influence(self, quantiles: Tensor) -> Tensor:
+        """Window weights that make the mean loss about 1, and keep wild windows from ruling it."""
+        losses = self.losses(quantiles)
+        return 1 / (losses + 3 * losses.median() + 1e-9) / 0.28 / len(losses)
+
+
+def mix(forecasts: dict[str, Tensor], weights: dict[str, float]) -> Tensor:
+    return torch.stack([weight * forecasts[name] for name, weight in weights.items()]).sum(0)
+
+
+def blend_weights(forecasts: dict[str, Tensor], evidence: Evidence) -> dict[str, float]:
+    """The mean of all blends, each weighted by its prior and by how well it did."""
+    steps = itertools.product(range(_GRID_STEPS + 1), repeat=len(PRIOR))
+    grid = torch.tensor([each for each in steps if sum(each) == _GRID_STEPS]) / _GRID_STEPS
+    influence = evidence.influence(mix(forecasts, PRIOR))
+    stacked = torch.stack([forecasts[name] for name in PRIOR], -1)
+    losses = torch.stack([evidence.losses(stacked @ weights) @ influence for weights in grid])
+    concentration = _PRIOR_STRENGTH * torch.tensor(list(PRIOR.values()))
+    log_prior = (grid + 0.2 / _GRID_STEPS).log() @ (concentration - 1)
+    belief = (log_prior - _EVIDENCE_PER_WINDOW * evidence.amount * losses).softmax(0)
+    weights = (belief @ grid).double()
+    return dict(zip(PRIOR, (weights / weights.sum()).tolist(), strict=True))
+
+
+def interval_widths(quantiles: Tensor, evidence: Evidence) -> list[float]:
+    """A factor for each level's distance from the median, which lowers the pinball loss.
+
+    One factor is fitted for the 80% band and one for the 95% band, and both are shrunk towards 1.
+    """
+    levels = torch.tensor(LEVELS)
+    median = quantiles[..., MEDIAN, None]
+    weights = evidence.influence(quantiles)[:, None, None] / evidence.scale[..., None]
+    factors = torch.linspace(-0.8, 0.8, 33).exp()
+
+    def best_log_factor(tail: float) -> float:
+        pair = [LEVELS.index(tail), -1 - LEVELS.index(tail)]
+        offsets = factors[:, None, None, None] * (quantiles[..., pair] - median)
+        errors = evidence.future[..., None] - median - offsets
+        pinball = torch.maximum(levels[pair] * errors, (levels[pair] - 1) * errors)
+        return float(factors[(pinball * weights).nansum((1, 2, 3)).argmin()].log())
+
+    trust = evidence.amount / (evidence.amount + _CALIBRATION_DOUBT)
+    inner = trust * best_log_factor(0.1)
+    outer = inner + trust * (trust * best_log_factor(0.025) - inner)
+    tails = np.minimum(LEVELS, 1 - np.array(LEVELS))
+    return np.exp(np.interp(tails, [0.025, 0.1], [outer, inner])).tolist()

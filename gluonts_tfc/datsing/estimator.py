@@ -1,0 +1,151 @@
+"""DATSING (Hu, Tang and Bai, CIKM 2020) as a GluonTS estimator."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from gluonts.core.component import validated
+
+from gluonts_tfc import softdtw
+from gluonts_tfc.datsing.bundled import SHAPES, backbone_name, load_backbone
+from gluonts_tfc.datsing.lightning_module import DATSINGLightningModule
+from gluonts_tfc.datsing.module import NBEATS, Stack
+from gluonts_tfc.datsing.neighbours import NeighbourExamples, find_neighbours
+from gluonts_tfc.estimator import TransferEstimator
+from gluonts_tfc.examples import Examples
+from gluonts_tfc.forecast_module import ForecastModule
+from gluonts_tfc.network import ForecastNetwork
+from gluonts_tfc.series import PackedSeries
+from gluonts_tfc.training import split_between_ranks
+
+_MAX_INPUT_LENGTH, _MAX_PASS_HORIZON = 512, 96
+_TARGET_ONLY_SHAPE = {"width": 64, "layers": 2, "stacks": ["history", "generic"]}
+
+
+class DATSINGEstimator(TransferEstimator):
+    """A pre-trained N-BEATS, adapted to the target with neighbours and against an adversary.
+
+    All arguments of `TransferEstimator` apply too.
+
+    Parameters
+    ----------
+    k
+        Neighbours of each target series. 0 turns the step off.
+    neighbour_share
+        The share of each batch that neighbours take.
+    pool_size
+        How many random source windows are searched.
+    similarity
+        Whether neighbours are nearest by soft-DTW divergence or by TF-C embedding.
+    gamma
+        Soft-DTW's smoothing. 0 is plain DTW.
+    adversary_weight
+        The strength of the gradient reversal. 0 turns the step off.
+    stacks, blocks, layers, width, share_weights, members
+        The shape of a network that starts from random weights; see `NBEATS`. Left unset, each is
+        as in the bundled backbones.
+
+    Examples
+    --------
+    >>> from gluonts_tfc.datasets import load_dataset
+    >>> data = list(load_dataset("competition:tourism_quarterly").train)[:5]
+    >>> predictor = DATSINGEstimator(freq="Q", prediction_length=8).train(data)
+    >>> next(predictor.predict(data)).quantile(0.9).shape
+    (8,)
+    """
+
+    network_type = NBEATS
+    default_pretrain_steps = 3_000
+
+    @validated(base_model=TransferEstimator.__init__.Model)  # type: ignore[attr-defined]
+    def __init__(
+        self,
+        freq: str,
+        prediction_length: int,
+        pretrained: str | None = "bundled",
+        k: int = 50,
+        neighbour_share: float = 0.3,
+        pool_size: int = 10_000,
+        similarity: Literal["soft-dtw", "tfc"] = "soft-dtw",
+        gamma: float = 1.0,
+        adversary_weight: float = 0.1,
+        stacks: Sequence[Stack] | None = None,
+        blocks: int | None = None,
+        layers: int | None = None,
+        width: int | None = None,
+        share_weights: bool | None = None,
+        members: int | None = None,
+        **shared: Any,
+    ) -> None:
+        super().__init__(freq, prediction_length, pretrained=pretrained, **shared)
+        self.k = k
+        self.neighbour_share = neighbour_share
+        self.pool_size = pool_size
+        self.similarity = similarity
+        self.gamma = gamma
+        self.adversary_weight = adversary_weight
+        shape = {
+            "stacks": stacks,
+            "blocks": blocks,
+            "layers": layers,
+            "width": width,
+            "share_weights": share_weights,
+            "members": members,
+        }
+        self.shape = {name: value for name, value in shape.items() if value is not None}
+        if stacks is not None and not stacks:
+            raise ValueError("stacks is empty. Name at least one, such as ['generic'].")
+        if self.shape and pretrained is not None:
+            raise ValueError(
+                f"{', '.join(self.shape)} cannot change the shape of pretrained={pretrained!r}. "
+                "Set pretrained=None to train a network of your own."
+            )
+
+    def create_network(self, **changes: Any) -> NBEATS:
+        usual = SHAPES[backbone_name(self.freq, self.seasons[0])]
+        fitted = {
+            "input_length": min(self.context_length or usual["input_length"], _MAX_INPUT_LENGTH),
+            "horizon": min(self.horizon, _MAX_PASS_HORIZON),
+            "season_length": self.seasons[0],
+        }
+        return NBEATS(**{**usual, **fitted, **self.shape, **changes})
+
+    def create_target_only_network(self) -> NBEATS:
+        return self.create_network(**_TARGET_ONLY_SHAPE)
+
+    def load_bundled_network(self) -> ForecastNetwork:
+        return load_backbone(backbone_name(self.freq, self.seasons[0]))
+
+    def create_adaptation_module(self, network: ForecastNetwork) -> ForecastModule:
+        return DATSINGLightningModule(
+            network, self.seasons, self.loss, self.lr, self.adversary_weight
+        )
+
+    @property
+    def adapts_with_source(self) -> bool:
+        return self.k > 0 or self.adversary_weight > 0
+
+    def add_source_examples(self, examples: Examples, source: PackedSeries) -> Examples:
+        neighbours = None
+        if self.k:
+            neighbours = find_neighbours(
+                examples.windows, source, self.seasons[0], self.k, self.pool_size, self._search
+            )
+        general = self.adversary_weight > 0
+        return NeighbourExamples(examples, source, neighbours, self.neighbour_share, general)
+
+    def _search(self, queries: np.ndarray, pool: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
+        if self.similarity == "soft-dtw":
+            return split_between_ranks(
+                lambda part: softdtw.nearest(part, pool, k, self.gamma, approximate=True), queries
+            )
+        from gluonts_tfc.tfc.similarity import embed_windows
+
+        embed = embed_windows(pool, self.seed, self.trainer_kwargs)
+        vectors = torch.from_numpy(embed(pool))
+        nearest = [
+            (1 - part @ vectors.T).topk(k, largest=False)
+            for part in torch.from_numpy(embed(queries)).split(1_024)
+        ]
+        return tuple(torch.cat(column).numpy() for column in zip(*nearest, strict=True))

@@ -1,0 +1,127 @@
+"""DATSING's second step: source windows whose histories resemble the target's latest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool1d
+
+from gluonts_tfc.examples import Examples
+from gluonts_tfc.report import NeighbourTable
+from gluonts_tfc.series import PackedSeries
+from gluonts_tfc.windows import Cuts, Windows, as_batch
+
+# (queries, pool, k) -> distances and indices, (queries, k) each
+Search = Callable[[np.ndarray, np.ndarray, int], tuple[np.ndarray, ...]]
+_MAX_COMPARED_POINTS = 24
+_CHUNK = 4_096
+_GENERAL_SHARE = 0.33  # of the batch size, drawn on top for the discriminator
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    cuts: Cuts  # (targets, k) in the source
+    distances: np.ndarray  # (targets, k)
+
+
+def comparable(series: PackedSeries, cuts: Cuts, length: int) -> np.ndarray:
+    """The `length` points before each cut: gaps filled, averaged down, and standardised."""
+    windows = Windows(series, length, 0)
+    shapes = []
+    for start in range(0, len(cuts), _CHUNK):
+        history = windows.gather(cuts[start : start + _CHUNK])[0]
+        observed = history.isfinite()
+        # Repeating a value costs little under time warping, so fill with the nearest earlier one.
+        nearest = (observed * torch.arange(length)).cummax(-1).values
+        nearest = nearest.maximum(observed.float().argmax(-1, keepdim=True))
+        filled = history.gather(-1, nearest).nan_to_num()
+        filled = adaptive_avg_pool1d(filled, min(length, _MAX_COMPARED_POINTS))
+        centred = filled - filled.mean(-1, keepdim=True)
+        deviation = centred.square().mean(-1, keepdim=True).sqrt()
+        shapes.append(centred / (deviation + 1e-6))
+    return torch.cat(shapes).numpy()
+
+
+def draw_pool(source: PackedSeries, size: int, length: int, horizon: int) -> Cuts:
+    """Up to `size` distinct cuts with `length` points before and `horizon` after, where possible."""
+    windows = Windows(source, length, horizon)
+    rows = windows.draw_rows(size)
+    lengths = windows.lengths[rows]
+    last = (lengths - horizon).maximum(lengths // 2)
+    first = last.clamp(max=length)
+    points = first + (torch.rand(size) * (last - first + 1)).long()
+    stride = int(lengths.max()) + 1
+    distinct = (rows * stride + points).unique()
+    return Cuts(distinct // stride, distinct % stride)
+
+
+def find_neighbours(
+    target: Windows,
+    source: PackedSeries,
+    season_length: int,
+    k: int,
+    pool_size: int,
+    search: Search,
+) -> Neighbours:
+    typical = int(np.median(target.series.lengths))
+    length = max(min(max(2 * target.horizon, 2 * season_length, 12), typical), 4)
+    pool = draw_pool(source, pool_size, length, target.horizon)
+    queries = comparable(target.series, target.latest(), length)
+    distances, indices = search(queries, comparable(source, pool, length), min(k, len(pool)))
+    return Neighbours(pool[torch.from_numpy(indices).long()], distances.astype(np.float32))
+
+
+class NeighbourExamples(Examples):
+    """The target's windows, mixed with neighbours and with their known futures.
+
+    With `general`, each batch also holds `general_target`: random source histories, for the
+    discriminator to tell from the rest.
+    """
+
+    def __init__(
+        self,
+        own: Examples,
+        source: PackedSeries,
+        neighbours: Neighbours | None,
+        neighbour_share: float,
+        general: bool,
+    ) -> None:
+        super().__init__(own.windows, own.members, own.batch_size, own.reach)
+        self.source = Windows(source, own.windows.context_length, own.windows.horizon)
+        self.borrowed = neighbours.cuts if neighbours else None
+        self.neighbour_share = neighbour_share
+        self.general = general
+        if neighbours is not None:
+            used, sources = np.unique(neighbours.cuts.rows.numpy(), return_inverse=True)
+            self.table = NeighbourTable(
+                [str(each) for each in own.windows.series.ids],
+                [str(each) for each in source.ids[used]],
+                sources.reshape(neighbours.distances.shape).astype(np.int32),
+                neighbours.cuts.points.numpy().astype(np.int32),
+                neighbours.distances,
+            )
+
+    def __call__(self, device: torch.device) -> dict[str, Tensor]:
+        batch = super().__call__(device)
+        if self.general:
+            count = self.members * max(1, round(_GENERAL_SHARE * self.batch_size))
+            cuts = self.source.to(device).draw(count, self.source.context_length)
+            batch["general_target"] = self.source.gather(cuts)[0].unflatten(0, (self.members, -1))
+        return batch
+
+    def of_series(self, rows: Tensor) -> dict[str, Tensor]:
+        own = super().of_series(rows)
+        if self.borrowed is None:
+            return own
+        self.borrowed = self.borrowed.to(rows.device)
+        owners = rows.flatten()
+        ranks = torch.randint_like(owners, self.borrowed.rows.shape[1])
+        history, future = self.source.to(rows.device).gather(self.borrowed[owners, ranks])
+        # A neighbour shows no more history than its target has.
+        age = torch.arange(history.shape[1], 0, -1, device=rows.device)
+        history = history.masked_fill(age > self.windows.lengths[owners, None], torch.nan)
+        lent = torch.rand(*rows.shape, 1, device=rows.device) < self.neighbour_share
+        borrowed = as_batch(history, future, self.members)
+        return {name: torch.where(lent, borrowed[name], own[name]) for name in own}
