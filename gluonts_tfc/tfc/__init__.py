@@ -1,0 +1,7 @@
+"""TF-C: self-supervised representations by time-frequency consistency."""
+
+from gluonts_tfc.tfc.classifier import TFCClassifier
+from gluonts_tfc.tfc.encoder import TFCEncoder
+from gluonts_tfc.tfc.presets import PRESETS, Preset
+
+__all__ = ["PRESETS", "Preset", "TFCClassifier", "TFCEncoder"]

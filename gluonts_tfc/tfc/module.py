@@ -1,0 +1,180 @@
+"""The TF-C network: a time encoder, a frequency encoder and their two projectors."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from gluonts_tfc.tfc.pooling import amplitude_spectrum, band_power, rhythm, segment_means
+
+_TIME_SEGMENTS = 6
+_FREQUENCY_SEGMENTS = 8
+_LEVEL_BANDS = 7
+
+
+class Block(NamedTuple):
+    """Convolution, max-pooling by two if `pool`, batch normalisation and ReLU."""
+
+    width: int
+    kernel: int
+    stride: int
+    pool: bool = True
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The network's sizes.
+
+    Parameters
+    ----------
+    time_blocks, frequency_blocks
+        The three blocks of each encoder.
+    bands
+        The frequency encoder reads the log power in this many bands. With `None` it reads the
+        amplitude of every frequency.
+    projector
+        The hidden and the output width of each projector.
+    shared_only
+        Whether the embedding is just the projectors' outputs, as in the paper.
+    """
+
+    time_blocks: tuple[Block, ...] = (Block(32, 15, 2), Block(48, 7, 2), Block(96, 7, 1))
+    frequency_blocks: tuple[Block, ...] = (
+        Block(16, 7, 2),
+        Block(32, 5, 2, pool=False),
+        Block(32, 5, 2, pool=False),
+    )
+    bands: int | None = 128
+    projector: tuple[int, int] = (256, 128)
+    shared_only: bool = False
+
+
+class Embeddings(NamedTuple):
+    """(batch, features) each: the paper's h_T, h_F, z_T and z_F."""
+
+    time: Tensor
+    frequency: Tensor
+    shared_time: Tensor
+    shared_frequency: Tensor
+
+
+class ConvolutionalEncoder(nn.Module):
+    """Maps (batch, channels, points) to the (batch, points, width) output of every block."""
+
+    def __init__(self, channels: int, blocks: tuple[Block, ...]) -> None:
+        super().__init__()
+        self.convolutions, self.norms = nn.ModuleList(), nn.ModuleList()
+        self.pools = [pool for *_, pool in blocks]
+        for width, kernel, stride, _ in blocks:
+            # Only two-dimensional layers have the channels-last kernels, which are faster.
+            self.convolutions.append(
+                nn.Conv2d(channels, width, (1, kernel), (1, stride), (0, kernel // 2), bias=False)
+            )
+            self.norms.append(nn.BatchNorm1d(width))
+            channels = width
+        self.widths = [width for width, *_ in blocks]
+
+    def forward(self, inputs: Tensor) -> list[Tensor]:
+        hidden = inputs.mT.contiguous()
+        maps = []
+        for convolution, norm, pool in zip(self.convolutions, self.norms, self.pools, strict=True):
+            hidden = convolution(hidden[:, None].permute(0, 3, 1, 2)).squeeze(2).mT
+            hidden = _max_of_pairs(hidden) if pool else hidden
+            hidden = norm(hidden.flatten(0, 1)).relu_().view_as(hidden)
+            maps.append(hidden)
+        return maps
+
+
+class TFCNetwork(nn.Module):
+    """Embeds series of `channels` channels and of any length, scaled to about unit variance."""
+
+    def __init__(self, channels: int, architecture: Architecture) -> None:
+        super().__init__()
+        self.channels = channels
+        self.architecture = architecture
+        self.time_encoder = ConvolutionalEncoder(channels, architecture.time_blocks)
+        # One more channel tells the convolutions which frequency they are at.
+        self.frequency_encoder = ConvolutionalEncoder(channels + 1, architecture.frequency_blocks)
+        time_width = sum(self.time_encoder.widths)
+        frequency_width = _FREQUENCY_SEGMENTS * self.frequency_encoder.widths[-1]
+        # Outputs of a ReLU all point one way; cosines tell them apart only once they are centred.
+        self.time_norm = nn.BatchNorm1d(time_width, affine=False)
+        self.frequency_norm = nn.BatchNorm1d(frequency_width, affine=False)
+        self.time_projector = _projector(time_width, *architecture.projector)
+        self.frequency_projector = _projector(frequency_width, *architecture.projector)
+
+    def forward(self, series: Tensor, amplitudes: Tensor | None = None) -> Embeddings:
+        """Embed `series` (batch, channels, time) and `amplitudes`, by default their spectra."""
+        amplitudes = amplitude_spectrum(series) if amplitudes is None else amplitudes
+        return self._project(_means(self.time_encoder(series)), self._read_spectrum(amplitudes))
+
+    def describe(self, series: Tensor, levels: Tensor) -> dict[str, Tensor]:
+        """The named parts of the embedding for downstream tasks, (batch, features) each.
+
+        `levels` (batch, channels, 3) is what scaling took away, with the log of each channel's
+        divisor first. Parts are scaled so that the larger ones do not drown the others.
+        """
+        amplitudes = amplitude_spectrum(series)
+        maps = self.time_encoder(series)
+        means, spectrum = _means(maps), self._read_spectrum(amplitudes)
+        embeddings = self._project(means, spectrum)
+        shared = {
+            "shared_time": normalize(embeddings.shared_time) / 2,
+            "shared_frequency": normalize(embeddings.shared_frequency) / 2,
+        }
+        if self.architecture.shared_only:
+            return shared
+        band_levels = (band_power(amplitudes, _LEVEL_BANDS) + 1e-8).log() / 2 + levels[..., :1]
+        regularity, period = rhythm(maps[1])
+        parts = {
+            "level": torch.cat([levels, band_levels], -1).flatten(1),
+            "mean": means,
+            "peak": torch.cat([block.amax(1) for block in maps[1:]], 1) / 2,
+            "position": _root(segment_means(maps[1], _TIME_SEGMENTS)).flatten(1),
+            "regularity": regularity,
+            "period": period,
+            "spectrum": spectrum,
+        }
+        return {name: part / part.shape[1] ** 0.5 for name, part in parts.items()} | shared
+
+    def _read_spectrum(self, amplitudes: Tensor) -> Tensor:
+        if self.architecture.bands is not None:
+            amplitudes = (band_power(amplitudes, self.architecture.bands) + 1e-4).log() / 4 + 0.5
+        count, _, points = amplitudes.shape
+        place = torch.linspace(-1, 1, points, device=amplitudes.device).expand(count, 1, -1)
+        maps = self.frequency_encoder(torch.cat([amplitudes, place], 1))
+        return segment_means(maps[-1], _FREQUENCY_SEGMENTS).flatten(1)
+
+    def _project(self, time: Tensor, frequency: Tensor) -> Embeddings:
+        time, frequency = self.time_norm(time), self.frequency_norm(frequency)
+        return Embeddings(
+            time, frequency, self.time_projector(time), self.frequency_projector(frequency)
+        )
+
+
+def _max_of_pairs(maps: Tensor) -> Tensor:
+    """Halve (batch, points, width). torch's own max-pooling takes longer than the convolutions."""
+    if maps.shape[1] % 2:
+        maps = torch.cat([maps, maps[:, -1:]], 1)
+    first, second = maps.unflatten(1, (-1, 2)).unbind(2)
+    return first + (second - first).relu_()
+
+
+def _root(activity: Tensor) -> Tensor:
+    """Evens out rare and common features. The offset bounds the gradient at zero."""
+    return (activity + 0.01).sqrt()
+
+
+def _means(maps: list[Tensor]) -> Tensor:
+    return _root(torch.cat([block.mean(1) for block in maps], 1))
+
+
+def _projector(inputs: int, hidden: int, outputs: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(inputs, hidden, bias=False),
+        nn.BatchNorm1d(hidden),
+        nn.ReLU(inplace=True),
+        nn.Linear(hidden, outputs),
+    )
