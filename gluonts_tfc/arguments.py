@@ -5,6 +5,8 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from gluonts.core.component import BaseValidatedInitializerModel
 from gluonts.pydantic import root_validator
 
@@ -23,6 +25,7 @@ _RANGES = {
         ["batch_size", "num_batches_per_epoch", "members", "width", "blocks", "layers"],
         (1, 1_000_000),
     ),
+    "neighbour_share": (0, 1),
     "pool_size": (1, 10_000_000),
 }
 
@@ -40,13 +43,16 @@ class InMemorySource:
 class Arguments(BaseValidatedInitializerModel):
     @root_validator(pre=True, allow_reuse=True)
     def _before_coercion(cls, values: dict[str, Any]) -> dict[str, Any]:
-        values = {
-            name: os.fspath(value) if isinstance(value, os.PathLike) else value
-            for name, value in values.items()
-        }
-        for name, value in values.items():
-            whole = name in cls.__fields__ and cls.__fields__[name].type_ is int
-            if whole and isinstance(value, float) and not value.is_integer():
+        values = dict(values)
+        for name in values.keys() & cls.__fields__.keys():
+            value, field = values[name], cls.__fields__[name]
+            if isinstance(value, os.PathLike):
+                values[name] = os.fspath(value)
+            elif isinstance(value, pd.offsets.BaseOffset):
+                values[name] = value.freqstr
+            elif isinstance(value, str) and value == "null" and field.allow_none:
+                values[name] = None  # as `gluonts.shell` spells it
+            elif field.type_ is int and isinstance(value, float | np.floating) and value % 1:
                 raise ValueError(f"{name}={value} must be a whole number.")
         if not isinstance(values.get("source"), str | InMemorySource | None):
             values["source"] = InMemorySource(values["source"])

@@ -17,6 +17,8 @@ _COVARIATES = ("feat_dynamic_real", "feat_dynamic_cat", "past_feat_dynamic_real"
 _STATIC_COVARIATES = ("feat_static_real", "feat_static_cat")
 # Keeps three digits of the changes in float32. Networks cannot tell higher levels apart.
 _MAX_LEVEL_OVER_RANGE = 1_000.0
+# A window this far below its series' peak would overflow float32 when a loss divides by its scale.
+_NEGLIGIBLE = 1e-20
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,12 @@ def pack_arrays(targets: Iterable[tuple[Any, np.ndarray]]) -> PackedSeries:
         units.append(unit)
         origins.append(origin)
         ids.append(item_id)
+    flat = np.frombuffer(values, np.float32)
+    for part in np.array_split(flat, len(flat) // 2**20 + 1):
+        part[np.abs(part) < _NEGLIGIBLE] = 0
     bounds = np.concatenate([np.zeros(1, np.int64), ends]).astype(np.int64)
     return PackedSeries(
-        np.frombuffer(values, np.float32),
+        flat,
         bounds[:-1],
         bounds[1:],
         np.array(units),
@@ -123,13 +128,15 @@ def read_target(
         start = entry.get("start")
         if not isinstance(start, pd.Period):
             raise refusal(f"has start={start!r}. Give it a pandas Period, as ListDataset does.")
-        if _step(start.freq) != _step(freq):
+        if not _agree(start.freq, freq):
             raise refusal(
                 f"has frequency {start.freqstr!r}, but the model has freq={freq!r}. "
                 "Set freq to the data's, or resample the data."
             )
     try:
         target = np.asarray(entry["target"])
+        if target.dtype.kind in "cmM":
+            raise TypeError(f"its type is {target.dtype}")
         if target.size <= MAX_SERIES_LENGTH:
             target = np.ma.filled(np.asanyarray(entry["target"], dtype=np.float64), np.nan)
     except (TypeError, ValueError) as error:
@@ -173,5 +180,9 @@ def warn_of_covariates(dataset: Iterable[Mapping[str, Any]]) -> None:
 
 
 @cache
-def _step(freq: str | pd.offsets.BaseOffset) -> tuple[int, str]:
-    return frequency.step(freq if isinstance(freq, str) else freq.freqstr)
+def _agree(found: pd.offsets.BaseOffset, freq: str) -> bool:
+    wanted = frequency.step(freq)
+    try:
+        return frequency.step(found.freqstr) == wanted
+    except ValueError:  # finer than seconds
+        return False

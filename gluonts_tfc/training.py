@@ -1,14 +1,14 @@
 """The one Lightning run behind every stage of both methods."""
 
+import atexit
 import copy
-import hashlib
 import logging
 import math
 import os
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,14 +18,23 @@ import lightning.pytorch as pl
 import numpy as np
 import torch
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint, ProgressBar
+from lightning.pytorch.plugins import Precision
+from lightning.pytorch.utilities.seed import isolate_rng
+from torch.utils.data import DataLoader
 from tqdm.auto import tqdm
+
+from gluonts_tfc.checkpoints import Resumable
 
 DrawBatch = Callable[[torch.device], dict[str, torch.Tensor]]
 _WARMUP_SHARE = 0.1
+# The `trainer_kwargs` under which an earlier checkpoint no longer applies.
+_SHAPING_OPTIONS = ("max_steps", "max_epochs", "accumulate_grad_batches", "gradient_clip_val")
 
 
 class TrainingModule(pl.LightningModule):
     """Optimiser, schedule and logging. Subclasses supply `losses`."""
+
+    stage: str  # such as "pre-training", for users' callbacks to tell the stages apart
 
     def __init__(self, lr: float, weight_decay: float = 0.0) -> None:
         super().__init__()
@@ -58,14 +67,22 @@ class TrainingModule(pl.LightningModule):
             self.lr,
             (0.9, 0.98),
             weight_decay=self.weight_decay,
-            fused=True,
+            # A fused step unscales float16 gradients itself, which is too late to clip them.
+            fused=self.trainer.precision != "16-mixed",
         )
-        steps = self.trainer.max_steps
+        steps = max(self.trainer.max_steps, 1)
         warmup = math.ceil(_WARMUP_SHARE * steps)
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda step: min((step + 1) / warmup, (steps - step) / (steps + 1 - warmup))
         )
         return [optimizer], [{"scheduler": schedule, "interval": "step"}]
+
+    def configure_gradient_clipping(
+        self, optimizer: Any, gradient_clip_val: Any = None, gradient_clip_algorithm: Any = None
+    ) -> None:
+        # Lightning's mixed precision refuses to clip for a fused optimiser, even in bfloat16.
+        plugin, algorithm = self.trainer.precision_plugin, gradient_clip_algorithm or "norm"
+        Precision.clip_gradients(plugin, optimizer, gradient_clip_val or 0, algorithm)
 
 
 @dataclass(frozen=True)
@@ -92,7 +109,7 @@ class TrainingRun:
         module: TrainingModule,
         draw_batch: DrawBatch,
         steps: int,
-        validation: Iterable[dict[str, torch.Tensor]] | None = None,
+        validation: list[dict[str, torch.Tensor]] | None = None,
     ) -> pl.Trainer:
         """Train `module` in place, and leave it on the CPU in evaluation mode.
 
@@ -100,54 +117,66 @@ class TrainingRun:
         called, so batches and augmentations differ between ranks and repeat after a resume.
         With `validation` batches, the weights of the best epoch are kept.
         """
-        checkpoint = self._checkpoint_path(stage, module, draw_batch, steps)
-        monitor = _Monitor(stage, checkpoint)
+        module.stage = stage
+        callbacks = [_Monitor(stage), *self._given_callbacks(validation is not None)]
+        resume_from = None
+        if self.checkpoint_dir is not None:
+            options = [self.trainer_kwargs.get(name) for name in _SHAPING_OPTIONS]
+            with seeded(self.seed):
+                first_batch = draw_batch(torch.device("cpu"))
+            settings = self.seed, steps, self.num_batches_per_epoch, options
+            inputs = settings, module, draw_batch, first_batch, validation
+            resumable = Resumable(self.checkpoint_dir, stage, inputs)
+            callbacks.append(resumable)
+            resume_from = resumable.existing()
         with seeded(self.seed), _quiet_lightning(), _interruptible():
-            trainer = self._create_trainer(stage, steps, monitor, validation is not None)
+            trainer = self._create_trainer(stage, steps, callbacks, validation is not None)
             batches = _Batches(draw_batch, self, stage, module)
-            resume_from = checkpoint if checkpoint and checkpoint.exists() else None
-            trainer.fit(
-                module.train(), batches, validation, ckpt_path=resume_from, weights_only=True
-            )
-        if monitor.best_weights is not None:
-            module.load_state_dict(monitor.best_weights)
+            # Lightning would take a bare list for several loaders.
+            checks = DataLoader(validation, batch_size=None) if validation else None  # type: ignore
+            trainer.fit(module.train(), batches, checks, ckpt_path=resume_from, weights_only=True)
         module.cpu().eval().zero_grad()
         return trainer
 
+    def _given_callbacks(self, validates: bool) -> list[pl.Callback]:
+        given = self.trainer_kwargs.get("callbacks") or []
+        return [
+            # Their best score must not carry over to a stage with another network and loss.
+            copy.deepcopy(each) if isinstance(each, EarlyStopping | ModelCheckpoint) else each
+            for each in ([given] if isinstance(given, pl.Callback) else given)
+            if validates or getattr(each, "monitor", None) != "val_loss"
+        ]
+
     def _create_trainer(
-        self, stage: str, steps: int, monitor: pl.Callback, validates: bool
+        self, stage: str, steps: int, callbacks: list[pl.Callback], validates: bool
     ) -> pl.Trainer:
-        given = dict(self.trainer_kwargs)
-        caps = [
-            given.pop("max_steps", None) or -1,
-            (given.pop("max_epochs", None) or -1) * self.num_batches_per_epoch,
-        ]
-        callbacks = given.pop("callbacks", None) or []
-        callbacks = [
-            # Its best score must not carry over to a stage with another loss.
-            copy.deepcopy(callback) if isinstance(callback, EarlyStopping) else callback
-            for callback in ([callbacks] if isinstance(callbacks, pl.Callback) else callbacks)
-        ]
-        if self.progress_bar and not (given.get("barebones") or "enable_progress_bar" in given):
-            callbacks.append(_Bar(stage))
+        given = self.trainer_kwargs
+        # The schedule must know the last step. As in Lightning, -1 means no cap.
+        for name, size in (("max_steps", 1), ("max_epochs", self.num_batches_per_epoch)):
+            if given.get(name) not in (None, -1):
+                steps = min(steps, given[name] * size)
+        has_bar = any(isinstance(each, ProgressBar) for each in callbacks)
+        if self.progress_bar and not (
+            has_bar or given.get("barebones") or "enable_progress_bar" in given
+        ):
+            callbacks = [*callbacks, _Bar(stage)]
         defaults = {
             "logger": False,
-            "enable_checkpointing": any(isinstance(each, ModelCheckpoint) for each in callbacks),
-            "enable_progress_bar": any(isinstance(each, ProgressBar) for each in callbacks),
+            "enable_checkpointing": False,
+            "enable_progress_bar": has_bar,
             "enable_model_summary": False,
             "num_sanity_val_steps": 0,
             "use_distributed_sampler": False,
             "gradient_clip_val": 1.0,
             "precision": "bf16-mixed" if _has_bfloat16(self.device) else "32-true",
-            **_cluster_layout(),
+            **_cluster_layout(given.get("devices", 1)),
         }
+        fixed: dict[str, Any] = {"max_steps": steps, "callbacks": callbacks}
+        if any(isinstance(each, pl.callbacks.Checkpoint) for each in callbacks):
+            fixed["enable_checkpointing"] = True
         if not validates:
-            given["limit_val_batches"] = 0
-        return pl.Trainer(
-            **{**defaults, **given},
-            max_steps=min([steps, *(cap for cap in caps if cap > 0)]),
-            callbacks=[monitor, *callbacks],
-        )
+            fixed["limit_val_batches"] = 0
+        return pl.Trainer(**{**defaults, **given, **fixed})
 
     @property
     def device(self) -> str:
@@ -155,36 +184,19 @@ class TrainingRun:
         wanted = self.trainer_kwargs.get("accelerator") != "cpu"
         return "cuda" if wanted and torch.cuda.is_available() else "cpu"
 
-    def _checkpoint_path(
-        self, stage: str, module: TrainingModule, draw_batch: DrawBatch, steps: int
-    ) -> Path | None:
-        """Named after what the run starts from, so that another run never resumes from it."""
-        if self.checkpoint_dir is None:
-            return None
-        plain = {
-            name: value for name, value in vars(module).items() if isinstance(value, float | str)
-        }
-        caps = [self.trainer_kwargs.get(name) for name in ("max_steps", "max_epochs")]
-        digest = hashlib.sha256(repr((self.seed, steps, caps, plain)).encode())
-        with seeded(self.seed):
-            first_batch = draw_batch(torch.device("cpu"))
-        for tensor in [*module.state_dict().values(), *first_batch.values()]:
-            digest.update(tensor.cpu().numpy().tobytes())
-        return Path(self.checkpoint_dir) / f"{stage}-{digest.hexdigest()[:16]}.ckpt"
-
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch and turn autograd on, then give the caller's state back."""
-    devices = range(torch.cuda.device_count())
-    with torch.random.fork_rng(devices), torch.inference_mode(False), torch.enable_grad():
+    with isolate_rng(), torch.inference_mode(False), torch.enable_grad():
         _seed_torch(seed)
         yield
 
 
 def is_main_process() -> bool:
     """Whether this process is the one that writes files."""
-    return pl.utilities.rank_zero_only.rank == 0
+    # Lightning's own rank would also silence the independent tasks of a SLURM job.
+    return not torch.distributed.is_initialized() or torch.distributed.get_rank() == 0
 
 
 def split_between_ranks(
@@ -192,6 +204,12 @@ def split_between_ranks(
 ) -> tuple[np.ndarray, ...]:
     """`compute(rows)`, with each process of a distributed run taking a share of the rows."""
     distributed = torch.distributed
+    if _torchrun_processes() > 1 and not distributed.is_initialized():
+        # With given weights the search precedes all training. Lightning then reuses this group.
+        distributed.init_process_group(
+            "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+        )
+        atexit.register(_leave_process_group)
     ranks = distributed.get_world_size() if distributed.is_initialized() else 1
     if ranks == 1 or len(rows) < ranks:
         return compute(rows)
@@ -214,13 +232,25 @@ def _has_bfloat16(device: str) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def _cluster_layout() -> dict[str, Any]:
-    """One device, unless `torchrun` started several processes."""
-    world, local = (int(os.environ.get(name, 1)) for name in ("WORLD_SIZE", "LOCAL_WORLD_SIZE"))
-    if world == 1 or "LOCAL_WORLD_SIZE" not in os.environ:
-        return {"devices": 1}
+def _torchrun_processes() -> int:
+    return int(os.environ["WORLD_SIZE"]) if "LOCAL_WORLD_SIZE" in os.environ else 1
+
+
+def _leave_process_group() -> None:
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
+
+
+def _cluster_layout(devices: Any) -> dict[str, Any]:
+    """One device, unless `torchrun` started several processes or the user asks for `devices`."""
     strategy = "ddp_find_unused_parameters_true"
-    return {"devices": local, "num_nodes": world // local, "strategy": strategy}
+    if _torchrun_processes() > 1:
+        local = int(os.environ["LOCAL_WORLD_SIZE"])
+        return {"devices": local, "num_nodes": _torchrun_processes() // local, "strategy": strategy}
+    count = len(devices) if isinstance(devices, list) else devices
+    if devices in ("auto", -1):
+        count = torch.cuda.device_count()
+    return {"strategy": strategy} if count not in (0, 1, "1") else {"devices": 1}
 
 
 @contextmanager
@@ -276,30 +306,37 @@ class _Batches:
 
 
 class _Monitor(pl.Callback):
-    """After each epoch: refuse weights that are not finite, keep the best, save a checkpoint."""
+    """Refuses weights that are not finite, and ends on those with the lowest `val_loss`."""
 
-    def __init__(self, stage: str, checkpoint: Path | None) -> None:
+    def __init__(self, stage: str) -> None:
         self.stage = stage
-        self.checkpoint = checkpoint
         self.best_loss = math.inf
         self.best_weights: dict[str, torch.Tensor] | None = None
 
+    def on_train_batch_end(self, trainer: pl.Trainer, *_: Any, **__: Any) -> None:
+        # Lightning validates an incomplete last epoch only when asked to stop.
+        if trainer.global_step >= trainer.max_steps:
+            trainer.should_stop = True
+
+    def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        loss = float(trainer.callback_metrics.get("val_loss", math.inf))
+        if loss < self.best_loss and not trainer.sanity_checking:
+            self.best_loss, self.best_weights = loss, copy.deepcopy(module.state_dict())
+
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        metrics = trainer.callback_metrics
-        checked = [metrics.get("train_loss", torch.zeros(())), *module.parameters()]
+        checked = [
+            trainer.callback_metrics.get("train_loss", torch.zeros(())),
+            *module.parameters(),
+        ]
         if not all(tensor.detach().sum().isfinite() for tensor in checked):
             raise FloatingPointError(
                 f"The loss stopped being finite during {self.stage}, by step "
-                f"{trainer.global_step}. Lower `lr`."
+                f"{trainer.global_step}. Lower the learning rate."
             )
-        if metrics.get("val_loss", math.inf) < self.best_loss:
-            self.best_loss = float(metrics["val_loss"])
-            self.best_weights = copy.deepcopy(module.state_dict())
-        if self.checkpoint is not None:
-            partial = self.checkpoint.with_suffix(".partial")
-            trainer.save_checkpoint(partial, weights_only=False)
-            if trainer.is_global_zero:
-                partial.replace(self.checkpoint)
+
+    def on_fit_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        if self.best_weights is not None:
+            module.load_state_dict(self.best_weights)
 
     def state_dict(self) -> dict[str, Any]:
         return {"best_loss": self.best_loss, "best_weights": self.best_weights}
