@@ -67,4 +67,4 @@ def as_text(cell: Any) -> str:
         return ""
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
-    return str(cell)
+    return str(cell).removesuffix(" 00:00:00")

@@ -47,12 +47,7 @@ def find_layout(table: Table, id_column: Names, date_column: Names, value_column
     if looks_like_date(table.header[dates[0]]):
         raise _no_dates(table)
 
-    # An unnamed column is an index that pandas or R wrote; a calendar one restates the date.
-    free = [
-        column
-        for column in free
-        if column not in dates and plain(table.header[column]) not in ("", *_CALENDAR_NAMES)
-    ]
+    free = [column for column in free if column not in dates and not _is_redundant(table, column)]
     text = [column for column in free if _holds_text(table, column)]
     ids = ids or _find_ids(table, free, text, dates, values_given=bool(values))
     free = [column for column in free if column not in ids]
@@ -152,6 +147,13 @@ def _no_dates(table: Table) -> ValueError:
         f"{table.name}: found no dates under {table.names(list(range(len(table.header))))}. The "
         "table needs a header row, and dates in it or in a column (date_column, --date-column)."
     )
+
+
+def _is_redundant(table: Table, column: int) -> bool:
+    """An unnamed column is an index that pandas or R wrote; a calendar one restates the date."""
+    name = plain(table.header[column])
+    # Numbers under "day" may be a series, beside "night".
+    return _holds_text(table, column) if name == "day" else name in ("", *_CALENDAR_NAMES)
 
 
 def _is_text(text: str) -> bool:

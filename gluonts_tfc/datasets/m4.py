@@ -23,10 +23,14 @@ def is_m4_file(path: Path) -> bool:
         return bool(_HEADER.match(file.readline(32).removeprefix("\xef\xbb\xbf")))
 
 
+def sibling_test_file(path: Path) -> Path:
+    return path.with_name("test".join(path.name.rsplit("train", 1)))
+
+
 def load_m4(path: Path, freq: str | None = None) -> TrainDatasets:
     """Read a training file and, if it lies beside it, the file with "test" for "train"."""
     histories = _read_rows(path)
-    test_path = path.with_name("test".join(path.name.rsplit("train", 1)))
+    test_path = sibling_test_file(path)
     futures = _read_rows(test_path) if test_path != path and test_path.is_file() else {}
     letters = {match[1] if (match := _ID.fullmatch(name)) else "" for name in histories}
     letter = letters.pop() if len(letters) == 1 else ""

@@ -26,6 +26,8 @@ def read_file(path: Path, sheet: str | None, encoding: str | None) -> Table:
     suffix = path.suffix.lower()
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise ValueError(f"{path}: {suffix} files are not read. Save it as .xlsx or .csv.")
+    if suffix in (".npz", ".ts"):
+        raise ValueError(f"{path} holds recordings, which have no dates. Embed or classify them.")
     if suffix in (".xlsx", ".xlsm"):
         return _read_excel(path, sheet)
     if suffix in (".parquet", ".pq"):

@@ -33,8 +33,7 @@ class _Points:
         return replace(self, **{field: getattr(self, field)[which] for field in fields})
 
     def refusal(self, point: int, problem: str) -> ValueError:
-        date = str(self.dates[point]).removesuffix(" 00:00:00")
-        subject = f"{date} of series {self.ids[self.series[point]]!r}"
+        subject = f"{as_text(self.dates[point])} of series {self.ids[self.series[point]]!r}"
         return self.cells.refusal(self.origins[point], f"{subject} {problem}")
 
 

@@ -1,0 +1,5 @@
+import sys
+
+from gluonts_tfc.cli import main
+
+sys.exit(main())

@@ -1,0 +1,172 @@
+"""The commands forecast, backtest and pretrain.
+
+Modules that need torch are imported after the input is read, so a mistake in it shows at once.
+"""
+
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gluonts.dataset import DataEntry
+from gluonts.dataset.common import TrainDatasets
+from gluonts.pydantic import ValidationError
+
+import gluonts_tfc
+from gluonts_tfc import backtest as backtesting
+from gluonts_tfc import frequency, plots
+from gluonts_tfc.cli import representations
+from gluonts_tfc.cli.inputs import read_data, read_other, training_options
+from gluonts_tfc.cli.outputs import check_outputs, note, write_results
+from gluonts_tfc.datasets.frames import DEFAULT_QUANTILES, forecast_frame
+from gluonts_tfc.datasets.recordings import holds_recordings
+from gluonts_tfc.series import identify
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from gluonts_tfc.estimator import TransferEstimator
+    from gluonts_tfc.predictor import TransferPredictor
+
+_ESTIMATORS = {"datsing": "DATSINGEstimator", "tfc": "TFCEstimator"}
+_SERIES_IN_A_PICTURE = 6
+
+
+def forecast(args: Namespace) -> None:
+    check_outputs(args)
+    data = read_data(args)
+    shown = _series_to_show(args, data)
+    model = _load_model(args)
+    estimator = _create_estimator(args, data, model)
+    if model is not None and _serves_as_it_is(args, model):
+        note(args, f"Forecasting with {args.model} as it was saved")
+        predictor = model
+    else:
+        predictor = estimator.train(data.train)
+        note(args, predictor.report.summary())
+    levels = args.quantiles or DEFAULT_QUANTILES
+    all_levels = tuple(sorted({*levels, *predictor.task.quantiles}))
+    predictor.task = replace(predictor.task, quantiles=all_levels)
+
+    def draw() -> "Figure":
+        if args.picture == "forecasts":
+            return plots.plot_forecasts(shown, predictor.predict(shown), len(shown))
+        if args.picture == "parts":
+            return plots.plot_decomposition(predictor, shown[0])
+        source = estimator.source_series(exclude=data.train)
+        if args.picture == "neighbours":
+            return plots.plot_neighbours(predictor, shown[0], source)
+        return plots.plot_domains(predictor, data.train, source)
+
+    table = forecast_frame(predictor.predict(data.train), levels)
+    write_results(args, table, draw, predictor.serialize)
+
+
+def backtest(args: Namespace) -> None:
+    check_outputs(args)
+    data = read_data(args)
+    model = _load_model(args)
+    if model is not None and _is_adapted(model):
+        raise ValueError(
+            f"{args.model} was adapted to a table, so it may have seen the values that a backtest "
+            "hides. Pass a model from 'gluonts-tfc pretrain', or none."
+        )
+    estimator = _create_estimator(args, data, model)
+    result = backtesting.backtest(estimator, data, args.cutoffs, args.step, args.per_series)
+    print(
+        f"{args.data}: {result.by_series['item_id'].nunique():,} series scored, horizon "
+        f"{estimator.prediction_length}, {args.cutoffs} cut-off{'s' * (args.cutoffs > 1)}\n"
+    )
+    print(result)
+    table = result.forecasts if args.output else None
+    write_results(args, table, lambda: plots.plot_backtest(result))
+
+
+def pretrain(args: Namespace) -> None:
+    check_outputs(args)
+    if holds_recordings(Path(args.data)):
+        representations.pretrain(args)
+        return
+    data = read_data(args)
+    exclude = read_other(args, "exclude").train if args.exclude else None
+    model = _load_model(args)
+    # The weights serve any horizon later, so a table needs none to be given.
+    usual_horizon = max(frequency.seasons(data.metadata.freq, args.season_length)[0], 8)
+    estimator = _create_estimator(args, data, model, source=data, usual_horizon=usual_horizon)
+    write_results(args, save=estimator.pretrain(exclude).serialize)
+
+
+def _load_model(args: Namespace) -> "TransferPredictor | None":
+    if args.model is None:
+        return None
+    if args.from_scratch:
+        raise ValueError("--model and --from-scratch both set the starting weights. Drop one.")
+    from gluonts_tfc.predictor import TransferPredictor
+
+    return TransferPredictor.load(args.model)
+
+
+def _is_adapted(model: "TransferPredictor") -> bool:
+    return not {"adapted", "target_only"}.isdisjoint(model.networks)
+
+
+def _serves_as_it_is(args: Namespace, model: "TransferPredictor") -> bool:
+    changes = (args.source, args.estimator, args.scope, args.loss, args.season_length)
+    same_horizon = args.horizon in (None, model.prediction_length)
+    return _is_adapted(model) and same_horizon and not any(changes) and not args.pretrain_steps
+
+
+def _create_estimator(
+    args: Namespace,
+    data: TrainDatasets,
+    model: "TransferPredictor | None",
+    source: TrainDatasets | None = None,
+    usual_horizon: int | None = None,
+) -> "TransferEstimator":
+    freq = data.metadata.freq
+    options = {
+        "prediction_length": args.horizon,
+        "source": read_other(args, "source") if args.source else source,
+        "pretrained": args.model,
+        "pretrain_steps": args.pretrain_steps,
+        "scope": args.scope,
+        "loss": args.loss,
+        "season_length": args.season_length,
+        "seed": args.seed,
+        **training_options(args),
+    }
+    defaults: dict[str, object] = {"prediction_length": data.metadata.prediction_length}
+    if model is not None and frequency.step(model.task.freq) == frequency.step(freq):
+        defaults = {
+            "prediction_length": defaults["prediction_length"] or model.prediction_length,
+            "loss": model.task.loss,
+            "season_length": model.task.seasons[0],
+        }
+    options = defaults | {name: value for name, value in options.items() if value is not None}
+    options["prediction_length"] = options["prediction_length"] or usual_horizon
+    if options["prediction_length"] is None:
+        raise ValueError("Say how many steps to forecast, such as --horizon 12.")
+    if args.from_scratch:
+        options["pretrained"] = None
+    name = args.estimator or ("tfc" if model and model.network.kind == "tfc" else "datsing")
+    try:
+        return getattr(gluonts_tfc, _ESTIMATORS[name])(freq=freq, **options)
+    except ValidationError as error:
+        message = error.errors()[0]["msg"].replace("prediction_length=", "--horizon ")
+        raise ValueError(message) from None
+
+
+def _series_to_show(args: Namespace, data: TrainDatasets) -> list[DataEntry]:
+    if not args.plot and (args.series or args.picture != "forecasts"):
+        raise ValueError("--series and --picture say what --plot shows. Add --plot picture.png.")
+    entries = {
+        str(identify(entry, row)): {**entry, "item_id": identify(entry, row)}
+        for row, entry in enumerate(data.train)
+    }
+    names = args.series or list(entries)[:_SERIES_IN_A_PICTURE]
+    for name in names:
+        if name not in entries:
+            raise ValueError(
+                f"--series: there is no {name!r}. Pass an id such as {min(entries)!r}."
+            )
+    return [entries[name] for name in names]
