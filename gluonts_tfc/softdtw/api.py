@@ -1,6 +1,7 @@
 """The two public functions."""
 
-from types import ModuleType
+import re
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -98,5 +99,17 @@ def nearest(
     return np.take_along_axis(distances, order, 1), np.take_along_axis(indices, order, 1)
 
 
-def _backend(device: Any) -> ModuleType:
-    return cpu
+def _backend(device: Any) -> Any:
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", str(device)):
+        raise ValueError(f"device={device!r} is not supported. Pass 'cpu', 'cuda' or 'cuda:N'.")
+    if str(device) == "cpu":
+        return cpu
+    import torch
+
+    if (torch.device(device).index or 0) >= torch.cuda.device_count():
+        raise ValueError(f"device={device!r} is not on this machine. Pass device='cpu'.")
+    if not find_spec("triton"):  # CUDA builds of torch bring it on Linux alone
+        return cpu
+    from gluonts_tfc.softdtw import gpu
+
+    return gpu.Device(torch.device(device))

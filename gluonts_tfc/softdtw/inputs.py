@@ -41,29 +41,25 @@ class Batch:
     @cached_property
     def by_length(self) -> np.ndarray:
         """Positions from shortest to longest: series that run side by side should end together."""
-        return np.argsort(self.lengths, kind="stable")
+        return np.argsort(self.lengths.astype(np.min_scalar_type(self.longest)), kind="stable")
 
 
 def pack(collection: Collection, name: str) -> Batch:
-    shape_advice = "Pass a (series, time) array or a list of 1-D series; [x] for one series."
     try:
-        if hasattr(collection, "shape") and np.asarray(collection).dtype != object:
-            table = np.asanyarray(collection)
-            if table.ndim != 2:
-                raise ValueError(f"its shape is {table.shape}")
-            parts, lengths = [table], np.full(len(table), table.shape[1])
-        else:
-            parts = [np.asanyarray(series) for series in collection]
-            lengths = np.fromiter(map(len, parts), np.int64, len(parts))
-            if any(part.ndim != 1 for part in parts):
-                raise ValueError("its series are not all 1-D")
-        _check_lengths(lengths, name)
-        values = _joined(parts)
-    except _LengthError:
-        raise
+        values, lengths = _flatten(collection)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} is no set of real series ({error}). {shape_advice}") from None
+        raise ValueError(
+            f"{name} is not a set of real-valued series ({error}). "
+            "Pass a (series, time) array or a list of 1-D series; [x] for one series."
+        ) from None
+    if not 1 <= lengths.min(initial=1) <= lengths.max(initial=1) <= MAX_LENGTH:
+        series = np.argmax((lengths < 1) | (lengths > MAX_LENGTH))
+        raise ValueError(
+            f"Series {series} of {name} has {lengths[series]:,} points. "
+            f"Pass series of 1 to {MAX_LENGTH:,} points."
+        )
     bounds = np.concatenate([[0], np.cumsum(lengths)])
+    values = np.ascontiguousarray(values, np.float64).reshape(-1)
     if not -MAX_MAGNITUDE <= values.min(initial=0) <= values.max(initial=0) <= MAX_MAGNITUDE:
         point = np.argmin(np.abs(values) <= MAX_MAGNITUDE)
         series = np.searchsorted(bounds, point, "right") - 1
@@ -77,29 +73,31 @@ def pack(collection: Collection, name: str) -> Batch:
     return Batch(values, bounds)
 
 
-class _LengthError(ValueError):
-    pass
-
-
-def _check_lengths(lengths: np.ndarray, name: str) -> None:
-    for series in np.flatnonzero((lengths < 1) | (lengths > MAX_LENGTH))[:1]:
-        raise _LengthError(
-            f"Series {series} of {name} has {lengths[series]:,} points. "
-            f"Pass series of 1 to {MAX_LENGTH:,} points."
-        )
-
-
-def _joined(parts: list[np.ndarray]) -> np.ndarray:
-    if any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, parts))):
-        parts = [np.ma.filled(part.astype(np.float64), np.nan) for part in parts]
-    joined = parts[0] if len(parts) == 1 else np.concatenate(parts or [[]])
-    return np.asarray(joined).astype(np.float64, "C", "same_kind", copy=False).reshape(-1)
+def _flatten(collection: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The values in order, with NaN for masked ones, and the length of each series."""
+    if hasattr(collection, "shape") and np.asarray(collection).dtype != object:
+        values = np.asanyarray(collection)
+        if values.ndim != 2:
+            raise ValueError(f"its shape is {values.shape}")
+        lengths = np.full(len(values), values.shape[1])
+    else:
+        parts = list(collection)
+        lengths = np.fromiter(map(len, parts), np.int64, len(parts))
+        masked = any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, parts)))
+        values = (np.ma.concatenate if masked else np.concatenate)(parts or [[]])
+        if values.ndim != 1:
+            raise ValueError("its series are not 1-D")
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"its values are of type {values.dtype}")
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.astype(np.float64).filled(np.nan)
+    return values, lengths
 
 
 def check_gamma(gamma: Any) -> float:
     if not isinstance(gamma, Real) or not 0 <= float(gamma) <= MAX_MAGNITUDE:
         raise ValueError(
-            f"gamma={gamma!r} is not allowed. Pass a number from 0 (plain DTW) to {MAX_MAGNITUDE:g}."
+            f"gamma={gamma!r} is invalid. Pass a number from 0 (plain DTW) to {MAX_MAGNITUDE:g}."
         )
     return float(gamma)
 

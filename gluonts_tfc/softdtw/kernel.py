@@ -7,7 +7,7 @@ two float32. The rare pair for which float32 is too coarse is computed again in 
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -16,6 +16,9 @@ from gluonts_tfc.softdtw import simd
 from gluonts_tfc.softdtw.simd import WIDTH, load, maximum, minimum, multiply_add, store
 
 TOLERANCE = 1e-4
+ROUNDING = 1.5e-7  # of a float32 input, or of one step of the recursion
+DRIFT = 1e-8  # relative, for each term of a long float32 sum
+ENTROPY = 0.89  # two series of n points in all have under exp(0.89 * n) alignments
 LOG2_E = math.log2(math.e)
 # Exponents are counted in the units of a float32's bits, so that scaling is an integer addition.
 _DOUBLING = 2.0**23
@@ -32,32 +35,43 @@ inner = njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_m
 entry_point = njit(cache=True, nogil=True, _nrt=False, no_cfunc_wrapper=True, error_model="numpy")
 
 
-def workspace(longest: int) -> tuple[np.ndarray, ...]:
-    """Scratch rows for `fill`, aligned to cache lines."""
-    size = 4 * (longest + 1) * WIDTH
+class Workspace(NamedTuple):
+    """Scratch rows of (time, WIDTH). The table's rows count from 1, after its boundary."""
+
+    x: np.ndarray
+    y: np.ndarray
+    mantissas: np.ndarray
+    exponents: np.ndarray
+    ends: np.ndarray  # each lane's last mantissa, last exponent and length
+    gathered: np.ndarray  # `y` in float64, before centring
+    lengths: np.ndarray  # (WIDTH,) of `y`
+    single_row: np.ndarray  # (time,) for one pair in float64
+
+
+def workspace(longest: int) -> Workspace:
+    size = 5 * (longest + 2) * WIDTH
     memory = np.empty(size + WIDTH, np.float32)
-    singles = memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(4, -1, WIDTH)
-    doubles = np.empty((longest, WIDTH)), np.empty(longest + 1)
-    return (*singles, *doubles, np.empty((3, WIDTH), np.float32), np.empty(WIDTH, np.int64))
+    aligned = memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(5, -1, WIDTH)
+    rest = np.empty((longest, WIDTH)), np.empty(WIDTH, np.int64), np.empty(longest + 1)
+    return Workspace(*aligned, *rest)
 
 
 @inner
 def _reset(mantissa: Any, exponent: Any) -> tuple[Any, Any]:
-    excess = simd.exponent_bits(mantissa)
-    return simd.add_to_bits(mantissa, 0.0 - excess), exponent - excess
+    return simd.significand(mantissa), exponent - simd.exponent_bits(mantissa)
 
 
 @inner
-def _soft_cells(
-    x: Any, y: np.ndarray, mantissas: np.ndarray, exponents: np.ndarray, span: Any, carry: Any
-) -> Any:
-    """Advance the columns in `span` by one row, in place."""
+def _soft_cells(work: Workspace, i: int, first: int, stop: int, carry: Any) -> Any:
+    """Advance these columns to row `i`, in place."""
+    x, mantissas, exponents = load(work.x, i), work.mantissas, work.exponents
     left_m, left_e, corner_m, corner_e = carry
-    for j in range(span[0], span[1]):
-        difference = x - load(y, j)
-        cost = difference * difference
-        whole = simd.rint(cost)
-        f = cost - whole
+    for j in range(first, stop):
+        # The inputs come scaled, so that exp(-cost / gamma) = 2**-square = weight * 2**-whole.
+        difference = x - load(work.y, j)
+        square = difference * difference
+        whole = simd.rint(square)
+        f = square - whole
         weight = multiply_add(multiply_add(multiply_add(f, _C5, _C4), f, _C3), f, _C2)
         weight = multiply_add(multiply_add(weight, f, _C1), f, 1.0)
 
@@ -78,10 +92,11 @@ def _soft_cells(
 
 
 @inner
-def _hard_cells(x: Any, y: np.ndarray, costs: np.ndarray, span: Any, carry: Any) -> Any:
+def _hard_cells(work: Workspace, i: int, first: int, stop: int, carry: Any) -> Any:
     """The same for plain DTW, whose costs take the exponents' place."""
+    x, y, costs = load(work.x, i), work.y, work.exponents
     left_m, left, corner_m, corner = carry
-    for j in range(span[0], span[1]):
+    for j in range(first, stop):
         difference, up = x - load(y, j), load(costs, j)
         left = multiply_add(difference, difference, minimum(minimum(corner, up), left))
         store(costs, j, left)
@@ -97,10 +112,10 @@ def _columns(row: int, n: int, m: int, band: int) -> tuple[int, int]:
 
 @inner
 def _tables(
-    work: Any, n: int, shortest: int, longest: int, own: bool, soft: bool, band: int
+    work: Workspace, n: int, shortest: int, longest: int, own: bool, soft: bool, band: int
 ) -> Any:
     """The last cell of each lane's table. With `own`, a lane's table is square."""
-    x, y, mantissas, exponents, _, _, ends, lengths = work
+    mantissas, exponents, ends, lengths = work.mantissas, work.exponents, work.ends, work.lengths
     for j in range(longest + 1):
         store(mantissas, j, 1.0)
         store(exponents, j, np.inf)
@@ -117,18 +132,18 @@ def _tables(
         j = first
         while j < stop:
             shared = shared_first <= j < shared_stop
-            span = j, (shared_stop if shared else j + 1)
+            until = shared_stop if shared else j + 1
             if soft:
-                carry = _soft_cells(load(x, i), y, mantissas, exponents, span, carry)
+                carry = _soft_cells(work, i, j, until, carry)
             else:
-                carry = _hard_cells(load(x, i), y, exponents, span, carry)
+                carry = _hard_cells(work, i, j, until, carry)
             if not shared:
                 for lane in range(WIDTH):
                     low, high = _columns(i, n, lengths[lane], band)
                     if j < low or j >= high:
                         mantissas[j, lane], exponents[j, lane] = 1.0, np.inf
                 carry = load(mantissas, j), load(exponents, j), carry[2], carry[3]
-            j = span[1]
+            j = until
         if soft and i & (_RESET_EVERY - 1) == 0:
             for j in range(first, stop):
                 mantissa, exponent = _reset(load(mantissas, j), load(exponents, j))
@@ -165,6 +180,53 @@ def _in_float64(x: np.ndarray, y: np.ndarray, gamma: float, band: int, row: np.n
     return row[m]
 
 
+@inner
+def _gather(batch: Any, columns: np.ndarray, work: Workspace) -> tuple[int, int]:
+    """Put a series in each lane, padded with its last value; give the least and greatest length."""
+    values, bounds = batch
+    shortest, longest = len(work.gathered), 0
+    for lane in range(WIDTH):
+        column = columns[min(lane, len(columns) - 1)]
+        work.lengths[lane] = work.ends[2, lane] = length = bounds[column + 1] - bounds[column]
+        shortest, longest = min(shortest, length), max(longest, length)
+    for lane in range(WIDTH):
+        start, length = bounds[columns[min(lane, len(columns) - 1)]], work.lengths[lane]
+        for j in range(length):
+            work.gathered[j, lane] = values[np.uint64(start + j)]
+        for j in range(length, longest):
+            work.gathered[j, lane] = values[start + length - 1]
+    return shortest, longest
+
+
+@inner
+def _centre(query: np.ndarray, longest: int, own: bool, scale: float, work: Workspace) -> Any:
+    """Round both sides to float32 about the first one's middle; give its half range.
+
+    Without centring, a high level would eat the precision.
+    """
+    n, zero = (longest if own else len(query)), load(work.gathered, 0) * 0.0
+    low, high = zero + np.inf, zero - np.inf
+    for i in range(n):
+        value = load(work.gathered, i) if own else zero + query[i]
+        low, high = minimum(low, value), maximum(high, value)
+    centre = (low + high) * 0.5
+    for i in range(n):
+        value = load(work.gathered, i) if own else zero + query[i]
+        store(work.x, i + 1, simd.to_single((value - centre) * scale))
+    for j in range(longest):
+        store(work.y, j + 1, simd.to_single((load(work.gathered, j) - centre) * scale))
+    return high - centre
+
+
+@inner
+def _margin(result: Any, half_range: Any, steps: Any, gamma: float) -> Any:
+    """The tolerance less what rounding may have cost: in mantissas, in inputs, and in summing."""
+    size, blur = simd.absolute(result), half_range * ROUNDING
+    path_cost = simd.absolute(result + steps * (ENTROPY * gamma))
+    error = steps * (ROUNDING * gamma + blur * blur + size * DRIFT)
+    return maximum(size, 1.0) * TOLERANCE - error - blur * simd.sqrt(steps * path_cost)
+
+
 @entry_point
 def fill(
     a: Any,
@@ -174,7 +236,7 @@ def fill(
     own: bool,
     gamma: float,
     band: int,
-    work: Any,
+    work: Workspace,
     out: np.ndarray,
 ) -> None:
     """Set `out[r, c]` to the soft-DTW of series `rows[r]` of `a` and `columns[r, c]` of `b`.
@@ -182,64 +244,28 @@ def fill(
     One row of `columns` may serve all rows. With `own`, each column is compared with itself.
     """
     (a_values, a_bounds), (b_values, b_bounds) = a, b
-    x, y, _, _, gathered, scratch, ends, lengths = work
     scale = math.sqrt(LOG2_E / gamma) if gamma else 1.0
-    count = columns.shape[1]
     shortest = longest = 0
-    for block in range(0, count, WIDTH):
+    for block in range(0, columns.shape[1], WIDTH):
         for r in range(len(rows)):
-            group = min(r, len(columns) - 1)
-            if group == r:
-                shortest, longest = len(gathered), 0
-                for lane in range(WIDTH):
-                    column = columns[group, min(block + lane, count - 1)]
-                    m = b_bounds[column + 1] - b_bounds[column]
-                    lengths[lane] = ends[2, lane] = m
-                    shortest, longest = min(shortest, m), max(longest, m)
-                for lane in range(WIDTH):
-                    start, last = (
-                        b_bounds[columns[group, min(block + lane, count - 1)]],
-                        lengths[lane] - 1,
-                    )
-                    for j in range(longest):
-                        gathered[j, lane] = b_values[np.uint64(start + min(j, last))]
-
-            # Centre each pair on its first series in float64, or a high level eats the precision.
-            start = a_bounds[rows[r]]
-            n = longest if own else a_bounds[rows[r] + 1] - start
-            zero = load(gathered, 0) * 0.0
-            low, high = zero + np.inf, zero - np.inf
-            for i in range(n):
-                value = load(gathered, i) if own else zero + a_values[start + i]
-                low, high = minimum(low, value), maximum(high, value)
-            centre = (low + high) * 0.5
-            for i in range(n):
-                value = load(gathered, i) if own else zero + a_values[start + i]
-                store(x, i + 1, simd.to_single((value - centre) * scale))
-            for j in range(longest):
-                store(y, j + 1, simd.to_single((load(gathered, j) - centre) * scale))
-
+            lanes = columns[min(r, len(columns) - 1)][block : block + WIDTH]
+            if r < len(columns):
+                shortest, longest = _gather(b, lanes, work)
+            query = a_values[a_bounds[rows[r]] : a_bounds[rows[r] + 1]]
+            half_range = _centre(query, longest, own, scale, work)
+            n = longest if own else len(query)
             mantissa, exponent = _tables(work, n, shortest, longest, own, gamma > 0, band)
             result = simd.to_double(exponent)
             if gamma:
                 result = result * (1 / _DOUBLING) - simd.to_double(simd.log2(mantissa))
                 result = result * (gamma / LOG2_E)
-
-            # What rounding may have cost: in each mantissa, in the inputs, and in summing.
-            steps = simd.to_double(load(ends, 2))
-            steps = steps + (steps if own else zero + n)
-            cost = simd.absolute(result + steps * (0.89 * gamma))
-            blur = (high - centre) * 1.5e-7
-            error = (
-                steps * (1.5e-7 * gamma)
-                + blur * (simd.sqrt(steps * cost) + steps * blur)
-                + steps * simd.absolute(result) * 1e-8
-            )
-            margin = maximum(simd.absolute(result), 1.0) * TOLERANCE - error
-            for lane in range(min(WIDTH, count - block)):
-                out[r, block + lane] = simd.lane_of(result, lane)
+            lengths = simd.to_double(load(work.ends, 2))
+            margin = _margin(result, half_range, lengths * 2 if own else lengths + n, gamma)
+            for lane in range(len(lanes)):
+                value = simd.lane_of(result, lane)
                 if not simd.lane_of(margin, lane) >= 0:
-                    column = columns[group, block + lane]
-                    second = b_values[b_bounds[column] : b_bounds[column + 1]]
-                    first = second if own else a_values[start : start + n]
-                    out[r, block + lane] = _in_float64(first, second, gamma, band, scratch)
+                    other = b_values[b_bounds[lanes[lane]] : b_bounds[lanes[lane] + 1]]
+                    value = _in_float64(
+                        other if own else query, other, gamma, band, work.single_row
+                    )
+                out[r, block + lane] = value

@@ -80,6 +80,11 @@ def _add_to_bits(builder: Any, value: Any, amount: Any) -> Any:
     return builder.bitcast(total, value.type)
 
 
+def _significand(builder: Any, value: Any) -> Any:
+    field = builder.and_(builder.bitcast(value, _INTEGERS), _INTEGERS([2**23 - 1] * WIDTH))
+    return builder.bitcast(builder.or_(field, _INTEGERS([127 << 23] * WIDTH)), value.type)
+
+
 def _exponent_bits(builder: Any, value: Any) -> Any:
     field = builder.and_(builder.bitcast(value, _INTEGERS), _INTEGERS([0xFF << 23] * WIDTH))
     return builder.sitofp(builder.sub(field, _INTEGERS([127 << 23] * WIDTH)), value.type)
@@ -98,6 +103,7 @@ minimum = _lanewise(_choose("<"))
 maximum = _lanewise(_choose(">"))
 # For float32 alone, whose bits count 2**23 for each doubling.
 add_to_bits = _lanewise(_add_to_bits)
+significand = _lanewise(_significand)
 exponent_bits = _lanewise(_exponent_bits)
 
 
