@@ -2,6 +2,7 @@
 
 from gluonts_tfc.tfc.classifier import TFCClassifier
 from gluonts_tfc.tfc.encoder import TFCEncoder
+from gluonts_tfc.tfc.estimator import TFCEstimator
 from gluonts_tfc.tfc.presets import PRESETS, Preset
 
-__all__ = ["PRESETS", "Preset", "TFCClassifier", "TFCEncoder"]
+__all__ = ["PRESETS", "Preset", "TFCClassifier", "TFCEncoder", "TFCEstimator"]

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from gluonts_tfc import storage
 from gluonts_tfc.tfc.augmentations import Augmentation
 from gluonts_tfc.tfc.lightning_module import describe, pretrain
-from gluonts_tfc.tfc.module import Architecture, TFCNetwork
+from gluonts_tfc.tfc.module import Architecture, TFCModel
 from gluonts_tfc.tfc.presets import PRESETS, Preset
 from gluonts_tfc.tfc.signals import Signals, read_signals
 from gluonts_tfc.training import TrainingRun, is_main_process
@@ -60,7 +60,7 @@ class TFCEncoder(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     network_
-        The trained `TFCNetwork`.
+        The trained `TFCModel`.
 
     Examples
     --------
@@ -69,7 +69,7 @@ class TFCEncoder(TransformerMixin, BaseEstimator):
     4
     """
 
-    network_: TFCNetwork
+    network_: TFCModel
 
     def __init__(
         self,
@@ -118,7 +118,7 @@ class TFCEncoder(TransformerMixin, BaseEstimator):
         signals = read_signals(X, self.check_axes)
         return np.hstack(list(embed(self.network_for(signals), signals).values()))
 
-    def network_for(self, signals: Signals) -> TFCNetwork:
+    def network_for(self, signals: Signals) -> TFCModel:
         """The network that is to be kept, or else one that is pre-trained on `signals` now."""
         if not getattr(self, "_keeps_weights", False):
             self._pretrain(signals)
@@ -149,7 +149,7 @@ class TFCEncoder(TransformerMixin, BaseEstimator):
         try:
             encoder = cls(**saved_settings(config))
             with torch.device("meta"):  # sizes in a file allocate nothing until its tensors fit
-                network = TFCNetwork(config["channels"], Architecture(**config["architecture"]))
+                network = TFCModel(config["channels"], Architecture(**config["architecture"]))
             network.load_state_dict(tensors, assign=True)
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise ValueError(f"The saved encoder is damaged. Save it again. ({error})") from None
@@ -208,7 +208,7 @@ class TFCEncoder(TransformerMixin, BaseEstimator):
         return tags
 
 
-def embed(network: TFCNetwork, signals: Signals) -> dict[str, np.ndarray]:
+def embed(network: TFCModel, signals: Signals) -> dict[str, np.ndarray]:
     with torch.inference_mode():
         parts = describe(network, signals, torch.arange(len(signals)))
     return {name: part.cpu().numpy() for name, part in parts.items()}

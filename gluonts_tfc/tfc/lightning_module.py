@@ -9,7 +9,7 @@ from torch.optim.swa_utils import update_bn
 
 from gluonts_tfc.tfc.augmentations import Augmentation
 from gluonts_tfc.tfc.losses import Objective
-from gluonts_tfc.tfc.module import Embeddings, TFCNetwork
+from gluonts_tfc.tfc.module import Embeddings, TFCModel
 from gluonts_tfc.tfc.pooling import amplitude_spectrum
 from gluonts_tfc.tfc.presets import Preset
 from gluonts_tfc.tfc.signals import Signals
@@ -18,12 +18,12 @@ from gluonts_tfc.training import TrainingModule, TrainingRun, seeded
 _LONGEST_CROP = 1024
 _POINTS_PER_BATCH = 20_000
 _CALIBRATION_BATCHES = 8
-_WEIGHT_DECAY = 0.01
+_WEIGHT_DECAY = 0.3
 
 
 def make_views(first: Tensor, second: Tensor, preset: Preset) -> dict[str, Tensor]:
     """A training batch: `first` (batch, channels, time), then the augmented `second`."""
-    first, second = _rescale(first), _rescale(_augment(preset.time_augmentation, second))
+    first, second = rescale(first), rescale(_augment(preset.time_augmentation, second.clone()))
     amplitudes = amplitude_spectrum(first)
     to_change = amplitude_spectrum(second) if preset.chained else amplitudes.clone()
     return {
@@ -32,7 +32,7 @@ def make_views(first: Tensor, second: Tensor, preset: Preset) -> dict[str, Tenso
     }
 
 
-def views_loss(network: TFCNetwork, objective: Objective, batch: dict[str, Tensor]) -> Tensor:
+def views_loss(network: TFCModel, objective: Objective, batch: dict[str, Tensor]) -> Tensor:
     """TF-C's loss on a batch from `make_views`, with both views in one pass."""
     halves = (part.chunk(2) for part in network(batch["series"], batch["amplitudes"]))
     return objective(*(Embeddings(*view) for view in zip(*halves, strict=True)))
@@ -48,7 +48,7 @@ def _augment(augmentation: Augmentation, batch: Tensor) -> Tensor:
     return result
 
 
-def _rescale(series: Tensor) -> Tensor:
+def rescale(series: Tensor) -> Tensor:
     """Standardise a crop as whole series are. Its level would give its partner away."""
     centred = series - series.mean(-1, keepdim=True)
     return centred * (centred.square().mean((1, 2), keepdim=True) + 1e-8).rsqrt()
@@ -92,7 +92,7 @@ class ViewSampler:
 class TFCLightningModule(TrainingModule):
     """Minimises TF-C's loss on batches of views."""
 
-    def __init__(self, network: TFCNetwork, objective: Objective, lr: float) -> None:
+    def __init__(self, network: TFCModel, objective: Objective, lr: float) -> None:
         super().__init__(lr, _WEIGHT_DECAY)
         self.network = network
         self.objective = objective
@@ -103,21 +103,21 @@ class TFCLightningModule(TrainingModule):
         return loss, loss
 
 
-def pretrain(signals: Signals, preset: Preset, run: TrainingRun) -> TFCNetwork:
+def pretrain(signals: Signals, preset: Preset, run: TrainingRun) -> TFCModel:
     """A network trained from random weights, on the CPU and in evaluation mode."""
     with seeded(run.seed):
-        network = TFCNetwork(signals.joint_channels, preset.architecture)
+        network = TFCModel(signals.joint_channels, preset.architecture)
     sampler = ViewSampler.over(signals, network.channels, preset)
     if preset.steps:
         module = TFCLightningModule(network, preset.objective, preset.lr)
         run.fit("pre-training", module, sampler, preset.steps)
     # Training's running statistics describe short, distorted crops, and differ between ranks.
     with seeded(run.seed):
-        update_bn((_rescale(sampler.crops(1.0)[0]) for _ in range(_CALIBRATION_BATCHES)), network)
+        update_bn((rescale(sampler.crops(1.0)[0]) for _ in range(_CALIBRATION_BATCHES)), network)
     return network.eval()
 
 
-def describe(network: TFCNetwork, signals: Signals, rows: Tensor) -> dict[str, Tensor]:
+def describe(network: TFCModel, signals: Signals, rows: Tensor) -> dict[str, Tensor]:
     """The parts of these series' embeddings, with those of each channel group side by side."""
     device = next(network.parameters()).device
     parts: dict[str, Tensor] = {}
@@ -136,7 +136,7 @@ class FineTuningModule(TFCLightningModule):
 
     def __init__(
         self,
-        network: TFCNetwork,
+        network: TFCModel,
         head: nn.Module,
         signals: Signals,
         objective: Objective,

@@ -1,5 +1,6 @@
 """The TF-C network: a time encoder, a frequency encoder and their two projectors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,13 +10,14 @@ from torch.nn.functional import normalize
 
 from gluonts_tfc.tfc.pooling import amplitude_spectrum, band_power, rhythm, segment_means
 
+Norm = Callable[[int], nn.Module]
 _TIME_SEGMENTS = 6
 _FREQUENCY_SEGMENTS = 8
 _LEVEL_BANDS = 7
 
 
 class Block(NamedTuple):
-    """Convolution, max-pooling by two if `pool`, batch normalisation and ReLU."""
+    """Convolution, max-pooling by two if `pool`, normalisation and ReLU."""
 
     width: int
     kernel: int
@@ -38,6 +40,9 @@ class Architecture:
         The hidden and the output width of each projector.
     shared_only
         Whether the embedding is just the projectors' outputs, as in the paper.
+    batch_norm
+        Whether to normalise over the batch, which learns faster, or over the features, which
+        keeps no statistics that could go stale in adaptation.
     """
 
     time_blocks: tuple[Block, ...] = (Block(32, 15, 2), Block(48, 7, 2), Block(96, 7, 1))
@@ -49,6 +54,7 @@ class Architecture:
     bands: int | None = 128
     projector: tuple[int, int] = (256, 128)
     shared_only: bool = False
+    batch_norm: bool = True
 
 
 class Embeddings(NamedTuple):
@@ -63,16 +69,16 @@ class Embeddings(NamedTuple):
 class ConvolutionalEncoder(nn.Module):
     """Maps (batch, channels, points) to the (batch, points, width) output of every block."""
 
-    def __init__(self, channels: int, blocks: tuple[Block, ...]) -> None:
+    def __init__(self, channels: int, blocks: tuple[Block, ...], norm: Norm) -> None:
         super().__init__()
         self.convolutions, self.norms = nn.ModuleList(), nn.ModuleList()
         self.pools = [pool for *_, pool in blocks]
         for width, kernel, stride, _ in blocks:
             # Only two-dimensional layers have the channels-last kernels, which are faster.
             self.convolutions.append(
-                nn.Conv2d(channels, width, (1, kernel), (1, stride), (0, kernel // 2), bias=False)
+                nn.Conv2d(channels, width, (1, kernel), (1, stride), (0, kernel // 2))
             )
-            self.norms.append(nn.BatchNorm1d(width))
+            self.norms.append(norm(width))
             channels = width
         self.widths = [width for width, *_ in blocks]
 
@@ -87,23 +93,26 @@ class ConvolutionalEncoder(nn.Module):
         return maps
 
 
-class TFCNetwork(nn.Module):
+class TFCModel(nn.Module):
     """Embeds series of `channels` channels and of any length, scaled to about unit variance."""
 
     def __init__(self, channels: int, architecture: Architecture) -> None:
         super().__init__()
         self.channels = channels
         self.architecture = architecture
-        self.time_encoder = ConvolutionalEncoder(channels, architecture.time_blocks)
+        norm: Norm = nn.BatchNorm1d if architecture.batch_norm else nn.LayerNorm
+        self.time_encoder = ConvolutionalEncoder(channels, architecture.time_blocks, norm)
         # One more channel tells the convolutions which frequency they are at.
-        self.frequency_encoder = ConvolutionalEncoder(channels + 1, architecture.frequency_blocks)
+        self.frequency_encoder = ConvolutionalEncoder(
+            channels + 1, architecture.frequency_blocks, norm
+        )
         time_width = sum(self.time_encoder.widths)
         frequency_width = _FREQUENCY_SEGMENTS * self.frequency_encoder.widths[-1]
         # Outputs of a ReLU all point one way; cosines tell them apart only once they are centred.
-        self.time_norm = nn.BatchNorm1d(time_width, affine=False)
-        self.frequency_norm = nn.BatchNorm1d(frequency_width, affine=False)
-        self.time_projector = _projector(time_width, *architecture.projector)
-        self.frequency_projector = _projector(frequency_width, *architecture.projector)
+        self.time_norm = norm(time_width)
+        self.frequency_norm = norm(frequency_width)
+        self.time_projector = _projector(time_width, *architecture.projector, norm)
+        self.frequency_projector = _projector(frequency_width, *architecture.projector, norm)
 
     def forward(self, series: Tensor, amplitudes: Tensor | None = None) -> Embeddings:
         """Embed `series` (batch, channels, time) and `amplitudes`, by default their spectra."""
@@ -127,7 +136,7 @@ class TFCNetwork(nn.Module):
         if self.architecture.shared_only:
             return shared
         band_levels = (band_power(amplitudes, _LEVEL_BANDS) + 1e-8).log() / 2 + levels[..., :1]
-        regularity, period = rhythm(maps[1])
+        regularity, period = rhythm(_root(maps[1]))
         parts = {
             "level": torch.cat([levels, band_levels], -1).flatten(1),
             "mean": means,
@@ -171,10 +180,10 @@ def _means(maps: list[Tensor]) -> Tensor:
     return _root(torch.cat([block.mean(1) for block in maps], 1))
 
 
-def _projector(inputs: int, hidden: int, outputs: int) -> nn.Module:
+def _projector(inputs: int, hidden: int, outputs: int, norm: Norm) -> nn.Module:
     return nn.Sequential(
-        nn.Linear(inputs, hidden, bias=False),
-        nn.BatchNorm1d(hidden),
+        nn.Linear(inputs, hidden),
+        norm(hidden),
         nn.ReLU(inplace=True),
         nn.Linear(hidden, outputs),
     )

@@ -53,6 +53,22 @@ class Preset:
     lr: float = 1.5e-2
 
 
+# For the few dozen points that a forecast reads, where a crop or a shuffle would change the future.
+SHORT_WINDOWS = Preset(
+    Architecture(
+        (Block(16, 5, 1), Block(32, 3, 1), Block(32, 3, 1, pool=False)),
+        (Block(16, 5, 1), Block(16, 3, 1, pool=False), Block(16, 3, 1, pool=False)),
+        bands=16,
+        projector=(64, 32),
+        batch_norm=False,
+    ),
+    time_augmentation=InTurn((Jitter(0.5), Scale(), Shift(0.05))),
+    crops=(1.0,),
+    steps=100,
+    batch_size=64,
+    lr=5e-3,
+)
+
 _PAPER_BLOCKS = (Block(32, 8, 1), Block(64, 8, 1), Block(128, 8, 1))
 
 PRESETS = {

@@ -31,7 +31,7 @@ class Signals:
     values: Tensor  # (channels, points)
     starts: Tensor  # (series,)
     lengths: Tensor  # (series,)
-    levels: Tensor  # (series, channels, 3): what `TFCNetwork.describe` takes
+    levels: Tensor  # (series, channels, 3): what `TFCModel.describe` takes
 
     def __len__(self) -> int:
         return len(self.starts)

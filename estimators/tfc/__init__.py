@@ -1,0 +1,1 @@
+"""The recipe for pre-training a TF-C encoder."""

@@ -1,0 +1,1 @@
+"""Few-label classification, beside MiniRocket and ablations."""

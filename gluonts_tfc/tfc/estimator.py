@@ -1,0 +1,72 @@
+"""TF-C (Zhang, Zhao, Tsiligkaridis and Zitnik, NeurIPS 2022) as a GluonTS estimator."""
+
+from typing import Any
+
+from gluonts.core.component import validated
+
+from gluonts_tfc.estimator import TransferEstimator
+from gluonts_tfc.forecast_module import ForecastModule
+from gluonts_tfc.network import ForecastNetwork
+from gluonts_tfc.tfc.network import PretrainingModule, TFCNetwork
+
+_MIN_INPUT_LENGTH, _MAX_INPUT_LENGTH, _MAX_PASS_HORIZON = 16, 96, 96
+
+
+class TFCEstimator(TransferEstimator):
+    """Pre-trains TF-C's encoders and a quantile head on the source, and adapts them.
+
+    All arguments of `TransferEstimator` apply too. The predictor's `embed` gives each series'
+    latest window in the time-frequency space.
+
+    Parameters
+    ----------
+    tfc_weight
+        The weight of the self-supervised loss beside the forecast loss, in pre-training.
+    freeze_encoder
+        Whether adaptation trains the heads alone.
+    width, members
+        The width of a head, and the number of heads, when starting from random weights.
+
+    Examples
+    --------
+    >>> from gluonts_tfc.datasets import load_dataset
+    >>> data = list(load_dataset("competition:tourism_quarterly").train)[:5]
+    >>> predictor = TFCEstimator(freq="Q", prediction_length=8, pretrain_steps=20).train(data)
+    >>> predictor.embed(data).shape
+    (5, 128)
+    """
+
+    network_type = TFCNetwork
+    default_pretrain_steps = 1_000
+
+    @validated(base_model=TransferEstimator.__init__.Model)  # type: ignore[attr-defined]
+    def __init__(
+        self,
+        freq: str,
+        prediction_length: int,
+        tfc_weight: float = 0.1,
+        freeze_encoder: bool = False,
+        width: int = 128,
+        members: int = 2,
+        **shared: Any,
+    ) -> None:
+        super().__init__(freq, prediction_length, **shared)
+        self.tfc_weight = tfc_weight
+        self.freeze_encoder = freeze_encoder
+        self.width = width
+        self.members = members
+
+    def create_network(self) -> TFCNetwork:
+        usual = max(4 * self.seasons[0], 3 * self.horizon, _MIN_INPUT_LENGTH)
+        input_length = min(self.context_length or usual, usual, _MAX_INPUT_LENGTH)
+        horizon = min(self.horizon, _MAX_PASS_HORIZON)
+        return TFCNetwork(input_length, horizon, self.members, self.width)
+
+    def create_pretraining_module(self, network: ForecastNetwork, lr: float) -> ForecastModule:
+        assert isinstance(network, TFCNetwork)
+        return PretrainingModule(network, self.seasons, self.loss, lr, self.tfc_weight)
+
+    def create_adaptation_module(self, network: ForecastNetwork) -> ForecastModule:
+        assert isinstance(network, TFCNetwork)
+        network.encoder.requires_grad_(not self.freeze_encoder)
+        return super().create_adaptation_module(network)
