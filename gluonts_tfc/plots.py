@@ -42,7 +42,7 @@ def plot_forecasts(
     pairs = list(islice(zip(dataset, forecasts, strict=False), max_series))
     if not pairs:
         raise ValueError("There is no forecast to draw. `predict` yields each one once.")
-    figure, panels = _panels(len(pairs), columns=1 if len(pairs) < 3 else 2, size=(5.5, 2.4))
+    figure, panels = _panels(len(pairs), columns=min(len(pairs), 2), size=(5.5, 2.4))
     for position, (panel, (entry, forecast)) in enumerate(zip(panels, pairs, strict=True)):
         horizon, start = forecast.prediction_length, forecast.start_date
         first = (start.ordinal - entry["start"].ordinal) // start.freq.n
@@ -173,7 +173,7 @@ def plot_embeddings(
         np.zeros(len(points)) if labels is None else np.asarray(labels), sort=True
     )
     figure, (panel,) = _panels(1, size=(6.5, 5))
-    size = 30 if len(points) < 300 else 8
+    size = 30 if len(points) < 500 else 8
     marks = [
         panel.scatter(members[:, 0], members[:, 1], size, marker="osD^v"[index // 10 % 5], lw=0)
         for index, members in enumerate(points[classes == each] for each in np.unique(classes))
@@ -186,6 +186,7 @@ def plot_embeddings(
         legend = figure.legend(marks, ["-"] * len(marks), loc="outside right upper", frameon=False)
         for label, name in zip(legend.get_texts(), class_names, strict=True):
             label.set(text=_short(name, 20), parse_math=False)
+    panel.set_aspect("equal", "datalim")
     _label_components(panel, "Embeddings")
     return figure
 

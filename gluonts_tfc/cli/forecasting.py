@@ -107,7 +107,7 @@ def _load_model(args: Namespace) -> "TransferPredictor | None":
 
 
 def _is_adapted(model: "TransferPredictor") -> bool:
-    return not {"adapted", "target_only"}.isdisjoint(model.networks)
+    return "adapted" in model.networks
 
 
 def _serves_as_it_is(args: Namespace, model: "TransferPredictor") -> bool:

@@ -64,7 +64,13 @@ def dates_of(start: pd.Period, length: int, info: dict | None) -> pd.DatetimeInd
     """The dates of `length` periods, in the style of the table that they continue."""
     offset = info.get(DATE_OFFSET) if isinstance(info, dict) else None
     with business_days_allowed():
-        dates = pd.period_range(start, periods=length).to_timestamp()
+        periods = pd.period_range(start, periods=length)
+        if periods[-1].year >= pd.Timestamp.max.year:
+            raise ValueError(
+                f"The forecast runs to {periods[-1]}, and pandas has no dates from "
+                f"{pd.Timestamp.max.year} on. Use a shorter horizon."
+            )
+        dates = periods.to_timestamp()
     if offset and "day" in offset:
         dates += pd.DateOffset(months=offset["months"])
         return dates + pd.to_timedelta(np.minimum(offset["day"], dates.days_in_month) - 1, "D")

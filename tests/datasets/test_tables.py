@@ -284,3 +284,5 @@ def test_a_frame_of_forecasts_has_a_row_for_each_series_and_date():
     pd.testing.assert_frame_equal(forecast_frame(forecasts, [0.9, 0.1]), expected)
     with pytest.raises(ValueError, match="between 0 and 1"):
         forecast_frame(forecasts, [90])
+    with pytest.raises(ValueError, match="shorter horizon"):
+        forecast_frame([QuantileForecast(values, pd.Period("2261"), ["mean", "0.1", "0.9"])])
