@@ -6,7 +6,7 @@ series, which is then judged over their whole overlap. `docs/softdtw.md` states 
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,12 +22,22 @@ _ROUNDING = 1.2e-7  # of float32, in a difference of two values of size 1
 
 # A window is keyed by its changes, by its values, or by its changes and when they happen.
 _SHAPE, _VALUES, _EVENTS = range(3)
-_WINDOW_POINTS = {_SHAPE: 7, _VALUES: 4, _EVENTS: 7}
+_WINDOW_POINTS = (7, 4, 7)
 # These bound the work for each source point, whatever the data and however many the targets.
 _NEIGHBOURS = 8
 _GAP_PATTERNS = 64
 _EFFORT = 256
 _POINTS_AT_ONCE = 2**21
+
+
+class _Arrays(NamedTuple):
+    """`PackedSeries` as numba can take it."""
+
+    values: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+    units: np.ndarray
+    origins: np.ndarray
 
 
 def find_copies(source: PackedSeries, target: PackedSeries) -> np.ndarray:
@@ -63,7 +73,7 @@ def _searches(
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
     """The kind of key, a window's offsets, and the source and target rows that take part."""
     sources, targets = np.arange(len(source)), np.arange(len(target))
-    for kind, points in _WINDOW_POINTS.items():
+    for kind, points in enumerate(_WINDOW_POINTS):
         yield kind, np.arange(points), sources, targets
         if kind != _EVENTS:
             # A series with many gaps has no full window, so the other side is read through its.
@@ -89,15 +99,16 @@ def _parts(series: PackedSeries, rows: np.ndarray) -> list[np.ndarray]:
     return np.split(rows, np.flatnonzero(np.diff(part)) + 1) if len(rows) else []
 
 
-def _arrays(series: PackedSeries, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+def _arrays(series: PackedSeries, rows: np.ndarray) -> _Arrays:
     # numba compiles once for writable arrays and again for read-only ones, so give it one kind.
     values = series.values.view()
     values.flags.writeable = False
-    return values, series.starts[rows], series.ends[rows], series.units[rows], series.origins[rows]
+    columns = series.starts, series.ends, series.units, series.origins
+    return _Arrays(values, *(column[rows] for column in columns))
 
 
 @entry_point
-def _tightest_windows(series: Any, points: int, masks: np.ndarray) -> None:
+def _tightest_windows(series: _Arrays, points: int, masks: np.ndarray) -> None:
     """Bit masks of each series' windows with fewest gaps: at the head, the tail and anywhere."""
     values, starts, ends, _, _ = series
     for row in range(len(starts)):
@@ -106,8 +117,8 @@ def _tightest_windows(series: Any, points: int, masks: np.ndarray) -> None:
             observed += not math.isnan(values[t])
         if observed == ends[row] - starts[row]:
             continue
-        # A series long enough to be judged by shape needs no search for exact values.
-        if (observed >= MIN_POINTS) != (points > 4):
+        # Short series are searched for by their values, and the others by their shape.
+        if (observed < MIN_POINTS) != (points == _WINDOW_POINTS[_VALUES]):
             continue
         seen = 0
         for first in range(starts[row], ends[row]):
@@ -126,9 +137,9 @@ def _tightest_windows(series: Any, points: int, masks: np.ndarray) -> None:
             seen += 1
 
 
-def _windows(series: Any, kind: int, offsets: np.ndarray, cells: int) -> Any:
+def _windows(series: _Arrays, kind: int, offsets: np.ndarray, cells: int) -> Any:
     """Each window's key, series and position. A key is a hashed cell plus a place within it."""
-    size = (series[2] - series[1]).sum()
+    size = (series.ends - series.starts).sum()
     out = np.empty(size), np.empty(size, np.int32), np.empty(size, np.int32)
     scratch = np.empty(len(offsets)), np.empty(len(offsets), np.int64)
     count = _key_windows(series, kind, offsets, cells, scratch, out)
@@ -136,7 +147,9 @@ def _windows(series: Any, kind: int, offsets: np.ndarray, cells: int) -> Any:
 
 
 @entry_point
-def _key_windows(series: Any, kind: int, offsets: Any, cells: int, scratch: Any, out: Any) -> int:
+def _key_windows(
+    series: _Arrays, kind: int, offsets: Any, cells: int, scratch: Any, out: Any
+) -> int:
     values, starts, ends, units, origins = series
     (window, times), (keys, owners, places), count = scratch, out, 0
     last = len(offsets) - 1
@@ -192,15 +205,15 @@ def _values_key(window: np.ndarray, unit: float, origin: float) -> tuple[int, fl
     if window[0] == window[1] == window[2] == window[3]:
         return 0, np.nan
     blend = 0.1371 * window[0] + 0.2113 * window[1] + 0.2897 * window[2] + 0.3619 * window[3]
-    bits = np.float64(blend * unit + origin).view(np.int64)
+    bits = int(np.float64(blend * unit + origin).view(np.int64))
     return bits >> 47, (np.nan if math.isnan(blend) else (bits >> 17 & 2**30 - 1) / 2**30)
 
 
-def _join(source: Any, windows: Any, target: Any, index: Any, kind: int) -> np.ndarray:
+def _join(source: _Arrays, windows: Any, target: _Arrays, index: Any, kind: int) -> np.ndarray:
     """Which source series are copies, trying the nearest target windows of each source window."""
-    lengths = source[2] - source[1]
+    lengths = source.ends - source.starts
     found = np.zeros(len(lengths), bool)
-    refuted = np.zeros((len(target[1]), 2), np.int64)  # the last source and shift, by target
+    refuted = np.zeros((len(target.starts), 2), np.int64)  # the last source and shift, by target
     work = found, _EFFORT * lengths, refuted, np.empty((3, lengths.max()))
     _try_neighbours(source, windows, target, index, kind, work)
     return found
@@ -208,7 +221,7 @@ def _join(source: Any, windows: Any, target: Any, index: Any, kind: int) -> np.n
 
 @entry_point
 def _try_neighbours(
-    source: Any, windows: Any, target: Any, index: Any, kind: int, work: Any
+    source: _Arrays, windows: Any, target: _Arrays, index: Any, kind: int, work: Any
 ) -> None:
     keys, owners, places = windows
     target_keys, target_owners, target_places, firsts = index
@@ -242,17 +255,24 @@ def _try_neighbours(
 
 @inner
 def _is_copy(
-    source: Any, row: int, target: Any, other: int, shift: int, at: int, kind: int, scratch: Any
+    source: _Arrays,
+    row: int,
+    target: _Arrays,
+    other: int,
+    shift: int,
+    at: int,
+    kind: int,
+    scratch: Any,
 ) -> tuple[bool, int]:
     """Whether source point `t` copies target point `t + shift`, and how many points that took.
 
     The count is 0 after a mere glance around `at`, which does not refute the shift.
     """
-    x = source[0][source[1][row] : source[2][row]]
-    y = target[0][target[1][other] : target[2][other]]
+    x = source.values[source.starts[row] : source.ends[row]]
+    y = target.values[target.starts[other] : target.ends[other]]
     first, stop = max(0, -shift), min(len(x), len(y) - shift)
     if kind == _VALUES:
-        frames = source[3][row], source[4][row], target[3][other], target[4][other]
+        frames = source.units[row], source.origins[row], target.units[other], target.origins[other]
         return _same_values(x, y, shift, frames, scratch)
     # Most proposals fail near the window, so look there first, and leniently.
     low = min(max(first, at - 3), stop - MIN_POINTS)

@@ -88,7 +88,7 @@ def pairs(
         if first > 1:
             corner = tl.load(last_row + (first - 2) * LANES)
         for j in range(first, stop):
-            value = (tl.load(y + b + (j - 1) * y_count.to(tl.int64)) - centre).to(one.dtype)
+            value = (tl.load(y + b + (j - 1) * tl.cast(y_count, tl.int64)) - centre).to(one.dtype)
             up = tl.load(last_row + (j - 1) * LANES)
             low, high = j - i - above, j - i - below  # the strip's rows that hold column j
             new0, new_mass0 = _cell(

@@ -90,7 +90,7 @@ def _flatten(collection: Any) -> tuple[np.ndarray, np.ndarray]:
     if values.dtype.kind not in "biuf":
         raise ValueError(f"its values are of type {values.dtype}")
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     return values, lengths
 
 

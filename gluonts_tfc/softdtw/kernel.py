@@ -45,15 +45,15 @@ class Workspace(NamedTuple):
     ends: np.ndarray  # each lane's last mantissa, last exponent and length
     gathered: np.ndarray  # `y` in float64, before centring
     lengths: np.ndarray  # (WIDTH,) of `y`
-    single_row: np.ndarray  # (time,) for one pair in float64
+    single_row: np.ndarray  # (time, 2) for one pair in float64
 
 
 def workspace(longest: int) -> Workspace:
     size = 5 * (longest + 2) * WIDTH
     memory = np.empty(size + WIDTH, np.float32)
     aligned = memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(5, -1, WIDTH)
-    rest = np.empty((longest, WIDTH)), np.empty(WIDTH, np.int64), np.empty(longest + 1)
-    return Workspace(*aligned, *rest)
+    rest = np.empty((longest, WIDTH)), np.empty(WIDTH, np.int64), np.empty((longest + 1, 2))
+    return Workspace._make([*aligned, *rest])
 
 
 @inner
@@ -159,25 +159,28 @@ def _tables(
 
 @inner
 def _in_float64(x: np.ndarray, y: np.ndarray, gamma: float, band: int, row: np.ndarray) -> float:
-    """One pair, by the definition."""
+    """One pair. A cell holds `cost - gamma * log(mass)`, so that no step waits on a logarithm."""
     n, m = len(x), len(y)
     for j in range(m + 1):
-        row[j] = np.inf if j else 0.0
+        row[j, 0], row[j, 1] = (np.inf if j else 0.0), 1.0
     for i in range(1, n + 1):
         first, stop = _columns(i, n, m, band)
-        left, corner = np.inf, row[first - 1]
-        row[first - 1] = np.inf
+        left, corner = (np.inf, 1.0), (row[first - 1, 0], row[first - 1, 1])
+        row[first - 1, 0] = np.inf
         for j in range(first, stop):
-            up = row[j]
-            low, high = min(corner, up), max(corner, up)
-            least, other = min(low, left), max(low, left)
-            if min(other, high) - least < 40 * gamma:
-                rest = math.exp((least - other) / gamma) + math.exp((least - high) / gamma)
-                least -= gamma * math.log(1 + rest)
+            up = row[j, 0], row[j, 1]
+            least, mass = min(corner[0], up[0], left[0]), 0.0
+            for cost, weight in (corner, up, left):
+                if cost == least:
+                    mass += weight
+                elif cost - least < 100 * gamma:
+                    mass += weight * math.exp((least - cost) / gamma)
+            if mass > 1e20:
+                least, mass = least - gamma * math.log(mass), 1.0
             difference = x[i - 1] - y[j - 1]
-            row[j] = left = difference * difference + least
-            corner = up
-    return row[m]
+            left, corner = (least + difference * difference, mass), up
+            row[j, 0], row[j, 1] = left
+    return row[m, 0] - gamma * math.log(row[m, 1])
 
 
 @inner

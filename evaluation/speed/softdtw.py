@@ -1,0 +1,131 @@
+"""Soft-DTW's speed: `cdist` beside aeon, and the approximate search beside the full scan."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
+
+from gluonts_tfc import softdtw
+from gluonts_tfc.datasets import load_dataset
+
+LENGTHS = (12, 24, 48, 96, 256, 1_000)
+WINDOW = 24
+NEIGHBOURS = 50
+
+
+def run(quick: bool, m4: Path | None = None) -> list[dict[str, Any]]:
+    """Rows of work, ours, peer, peer_name, unit and ratio, which is above 1 where we are faster.
+
+    Both sides use numba's thread count. Real windows come from M4 quarterly where `m4` names its
+    folder, and otherwise from M3 monthly, which has fewer.
+    """
+    rows = [
+        _cdist(length, queries, ragged, cells=2e7 if quick else 3e8)
+        for length in ((24, 96) if quick else LENGTHS)
+        for queries, ragged in [(32, False), (1, False), (32, True), (1, True)]
+    ]
+    data = load_dataset(m4 / "Quarterly-train.csv.gz" if m4 else "competition:m3_monthly")
+    series = [entry["target"] for entry in data.train]
+    # No query shares a series with the pool, where its overlapping windows would be easy finds.
+    queries = _windows(series[::10], 100 if quick else 1_000)
+    pool = _windows([x for i, x in enumerate(series) if i % 10], 50_000 if quick else 1_000_000)
+    rows.append(_nearest(queries, pool, scanned=20 if quick else 100))
+    rows.append(_nearest(queries, pool[:20_000], scanned=20 if quick else 200))
+    if torch.cuda.is_available():
+        rows.append(_on_gpu(queries, pool))
+    return rows
+
+
+def _timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def _row(work: str, ours: float, peer: float, peer_name: str, unit: str, **more: str) -> dict:
+    sides = {"ours": ours, "peer": peer, "peer_name": peer_name}
+    return {"work": work, **sides, "unit": unit, "ratio": ours / peer, **more}
+
+
+def _normalised(rows: np.ndarray) -> np.ndarray:
+    return (rows - rows.mean(1, keepdims=True)) / rows.std(1, keepdims=True)
+
+
+def _walks(count: int, length: int, ragged: bool, seed: int) -> Any:
+    """Normalised random walks. Ragged ones have from half to one and a half times the length."""
+    rng = np.random.default_rng(seed)
+    walks = _normalised(rng.normal(size=(count, length * 3 // 2 if ragged else length)).cumsum(1))
+    if not ragged:
+        return walks
+    lengths = rng.integers(length // 2, length * 3 // 2 + 1, count) if count > 1 else [length]
+    return [walk[:n].copy() for walk, n in zip(walks, lengths, strict=True)]
+
+
+def _cdist(length: int, queries: int, ragged: bool, cells: float) -> dict[str, Any]:
+    from aeon.distances import soft_dtw_pairwise_distance
+
+    def rate(function: Callable[..., Any], a: Any, b: Any, repeats: int) -> float:
+        function(a[:1], b[:2])
+        seconds, _ = _timed(lambda: function(a, b), repeats)
+        return sum(map(len, a)) * sum(map(len, b)) / seconds
+
+    def aeon(a: Any, b: Any) -> np.ndarray:
+        # aeon shares its first argument among threads, so the pool goes there.
+        first, second = ([x[None] for x in s] if ragged else s[:, None] for s in (b, a))
+        return soft_dtw_pairwise_distance(first, second, n_jobs=numba.config.NUMBA_NUM_THREADS)
+
+    count = min(max(64, int(cells / queries / length**2)), 200_000)
+    a, b = _walks(queries, length, ragged, 0), _walks(count, length, ragged, 1)
+    # aeon gets a part of the work, and is compared by its rate.
+    share = max(2, count // 60 * 2)
+    few = a[: max(1, int(cells / 30 / share / length**2 + 0.5))]
+    ours, peer = rate(softdtw.cdist, a, b, 3), rate(aeon, few, b[:share], 2)
+    kind = "ragged around" if ragged else "length"
+    work = f"softdtw.cdist, {queries} x {count:,}, {kind} {length:,}"
+    return _row(work, ours, peer, "aeon", "cells/s")
+
+
+def _windows(series: list[np.ndarray], count: int) -> np.ndarray:
+    windows = np.concatenate([sliding_window_view(x, WINDOW) for x in series if len(x) >= WINDOW])
+    varying = np.flatnonzero(np.ptp(windows, axis=1) > 0)
+    chosen = np.random.default_rng(0).permutation(varying)[:count]
+    return _normalised(windows[chosen].astype(np.float64)).astype(np.float32)
+
+
+def _nearest(queries: np.ndarray, pool: np.ndarray, scanned: int) -> dict[str, Any]:
+    def search(count: int, approximate: bool) -> tuple[float, Any]:
+        return _timed(
+            lambda: softdtw.nearest(queries[:count], pool, NEIGHBOURS, approximate=approximate)
+        )
+
+    softdtw.nearest(queries[:1], pool[:20_000], approximate=True)
+    seconds, (_, found) = search(len(queries), True)
+    (one, _), (several, (_, exact)) = search(1, False), search(scanned, False)
+    # The scan's set-up is paid once, however many queries follow.
+    full = one + (several - one) * (len(queries) - 1) / (scanned - 1)
+    recall = np.mean([np.isin(*pair).mean() for pair in zip(exact, found[:scanned], strict=True)])
+    return _row(
+        f"softdtw.nearest, approximate, {len(queries):,} in {len(pool):,} real windows of {WINDOW}",
+        len(queries) / seconds,
+        len(queries) / full,
+        "our full scan",
+        "queries/s",
+        note=f"recall {recall:.3f} at k = {NEIGHBOURS}; scan and recall from {scanned} queries",
+    )
+
+
+def _on_gpu(queries: np.ndarray, pool: np.ndarray) -> dict[str, Any]:
+    def rate(count: int, device: str) -> float:
+        seconds, _ = _timed(lambda: softdtw.nearest(queries[:count], pool, device=device), 2)
+        return queries[:count].size * pool.size / seconds
+
+    work = f"softdtw.nearest on {torch.cuda.get_device_name()}, {len(queries):,} in {len(pool):,}"
+    return _row(work, rate(len(queries), "cuda"), rate(20, "cpu"), "our CPU scan", "cells/s")
