@@ -83,7 +83,8 @@ class ConvolutionalEncoder(nn.Module):
         self.widths = [width for width, *_ in blocks]
 
     def forward(self, inputs: Tensor) -> list[Tensor]:
-        hidden = inputs.mT.contiguous()
+        # `contiguous` would leave one channel with strides that torch takes for channels-first.
+        hidden = inputs.mT.clone(memory_format=torch.contiguous_format)
         maps = []
         for convolution, norm, pool in zip(self.convolutions, self.norms, self.pools, strict=True):
             hidden = convolution(hidden[:, None].permute(0, 3, 1, 2)).squeeze(2).mT
@@ -130,8 +131,8 @@ class TFCModel(nn.Module):
         means, spectrum = _means(maps), self._read_spectrum(amplitudes)
         embeddings = self._project(means, spectrum)
         shared = {
-            "shared_time": normalize(embeddings.shared_time) / 2,
-            "shared_frequency": normalize(embeddings.shared_frequency) / 2,
+            "shared_time": normalize(embeddings.shared_time) / 5,
+            "shared_frequency": normalize(embeddings.shared_frequency) / 5,
         }
         if self.architecture.shared_only:
             return shared
@@ -165,10 +166,13 @@ class TFCModel(nn.Module):
 
 def _max_of_pairs(maps: Tensor) -> Tensor:
     """Halve (batch, points, width). torch's own max-pooling takes longer than the convolutions."""
+    if maps.shape[1] == 1:
+        return maps
     if maps.shape[1] % 2:
-        maps = torch.cat([maps, maps[:, -1:]], 1)
+        maps = maps[:, 1:]
     first, second = maps.unflatten(1, (-1, 2)).unbind(2)
-    return first + (second - first).relu_()
+    # The same value, but `maximum` has a slow gradient.
+    return first + (second - first).relu_() if maps.requires_grad else first.maximum(second)
 
 
 def _root(activity: Tensor) -> Tensor:

@@ -48,7 +48,7 @@ class Preset:
     )
     crops: tuple[float, ...] = (0.4, 0.6, 0.9)
     chained: bool = True
-    steps: int = 400
+    steps: int = 500
     batch_size: int | None = None
     lr: float = 1.5e-2
 

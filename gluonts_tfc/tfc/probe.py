@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 from sklearn.linear_model import RidgeCV
 from torch import Tensor, nn
 
-_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
+_PENALTIES = (0.25, 1.0, 4.0)
 _EVIDENCE_ROWS = 500
 _EVIDENCE_ROUNDS = 3  # run to convergence, it trusts too few parts
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from gluonts_tfc.limits import MAX_SERIES_LENGTH
 from gluonts_tfc.series import identify
 
-_POINTS_AT_ONCE = 2**16  # keeps a batch's feature maps in the processor's cache
+_POINTS_AT_ONCE = 2**18  # about 30 MB of feature maps
 _MAX_JOINT_CHANNELS = 8
 _QUIETEST_CHANNEL = 0.25
 _SMALLEST_LEVEL = 1e-15

@@ -9,22 +9,20 @@ from sklearn.preprocessing import normalize
 from gluonts_tfc.tfc.encoder import TFCEncoder
 from gluonts_tfc.tfc.presets import SHORT_WINDOWS
 
-# Where in a window something happens matters to its future, so most weight goes to "position".
-_PART_WEIGHTS = {"position": 2.0, "shared_time": 1.0, "shared_frequency": 1.0}
+# Where in a window something happens matters to its future, and only "position" keeps that.
+_PARTS = ("position", "shared_time", "shared_frequency")
 
 
 def embed_windows(
     pool: np.ndarray, seed: int, trainer_kwargs: dict[str, Any]
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """Pre-train briefly on `pool` (windows, time), and return a map from windows to unit vectors."""
+    """Pre-train briefly on `pool` (windows, time); return a map from windows to unit vectors."""
     encoder = TFCEncoder(
         SHORT_WINDOWS, random_state=seed, trainer_kwargs=trainer_kwargs, progress_bar=False
     ).fit(pool)
 
     def embed(windows: np.ndarray) -> np.ndarray:
         parts = encoder.transform_parts(windows)
-        return normalize(
-            np.hstack([parts[name] * weight for name, weight in _PART_WEIGHTS.items()])
-        )
+        return normalize(np.hstack([parts[name] for name in _PARTS]))
 
     return embed
