@@ -1,0 +1,5 @@
+"""Conformance checks for any univariate GluonTS estimator, in scikit-learn's manner."""
+
+from gluonts_tfc.testing.runner import CHECKS, check_estimator, parametrize_with_checks
+
+__all__ = ["CHECKS", "check_estimator", "parametrize_with_checks"]
