@@ -1,5 +1,6 @@
 """TF-C (Zhang, Zhao, Tsiligkaridis and Zitnik, NeurIPS 2022) as a GluonTS estimator."""
 
+from dataclasses import asdict
 from typing import Any
 
 from gluonts.core.component import validated
@@ -8,6 +9,7 @@ from gluonts_tfc.estimator import TransferEstimator
 from gluonts_tfc.forecast_module import ForecastModule
 from gluonts_tfc.network import ForecastNetwork
 from gluonts_tfc.tfc.network import PretrainingModule, TFCNetwork
+from gluonts_tfc.tfc.presets import SHORT_WINDOWS
 
 _MIN_INPUT_LENGTH, _MAX_INPUT_LENGTH, _MAX_PASS_HORIZON = 16, 96, 96
 
@@ -60,7 +62,8 @@ class TFCEstimator(TransferEstimator):
         usual = max(4 * self.seasons[0], 3 * self.horizon, _MIN_INPUT_LENGTH)
         input_length = min(self.context_length or usual, usual, _MAX_INPUT_LENGTH)
         horizon = min(self.horizon, _MAX_PASS_HORIZON)
-        return TFCNetwork(input_length, horizon, self.members, self.width)
+        architecture = asdict(SHORT_WINDOWS.architecture)
+        return TFCNetwork(input_length, horizon, self.members, self.width, architecture)
 
     def create_pretraining_module(self, network: ForecastNetwork, lr: float) -> ForecastModule:
         assert isinstance(network, TFCNetwork)

@@ -1,5 +1,7 @@
 """TF-C's encoders under a quantile forecasting head."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
@@ -9,7 +11,7 @@ from gluonts_tfc.losses import Loss
 from gluonts_tfc.network import Encoding, EnsembleLinear, ForecastNetwork
 from gluonts_tfc.scaling import LINE_COUNT, PROFILE_COUNT, Window
 from gluonts_tfc.tfc.lightning_module import make_views, rescale, views_loss
-from gluonts_tfc.tfc.module import TFCModel
+from gluonts_tfc.tfc.module import Architecture, TFCModel
 from gluonts_tfc.tfc.presets import SHORT_WINDOWS
 
 _VIEWS_PER_BATCH = 64
@@ -29,10 +31,17 @@ class TFCNetwork(ForecastNetwork):
 
     kind = "tfc"
 
-    def __init__(self, input_length: int, horizon: int, members: int, width: int) -> None:
-        super().__init__(input_length, horizon, members, width)
-        self.encoder = TFCModel(2, SHORT_WINDOWS.architecture)
-        inputs = input_length + 2 * SHORT_WINDOWS.architecture.projector[-1]
+    def __init__(
+        self,
+        input_length: int,
+        horizon: int,
+        members: int,
+        width: int,
+        architecture: dict[str, Any],
+    ) -> None:
+        super().__init__(input_length, horizon, members, width, architecture=architecture)
+        self.encoder = TFCModel(2, Architecture(**architecture))
+        inputs = input_length + 2 * self.encoder.architecture.projector[-1]
         self.first = EnsembleLinear(members, inputs, width, gain=0.5)
         self.layers = nn.ModuleList(EnsembleLinear(members, width, width) for _ in range(2))
         self.sizes = [horizon, PROFILE_COUNT, LINE_COUNT]
