@@ -5,6 +5,7 @@ the intervals' width, and the models go on to train on everything.
 """
 
 import copy
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from torch import Tensor
 from gluonts_tfc.adapters import AdapterModule, Adapters
 from gluonts_tfc.blending import (
     PRIOR,
+    PRIOR_WITHOUT_PRETRAINING,
     Evidence,
     blend_weights,
     held_out_points,
@@ -57,6 +59,8 @@ class Adaptation:
         self.source = source if estimator.adapts_with_source else None
         self.validation = validation
         self.task = estimator.task(start.network)
+        self.pretrained = start.report.pretrained
+        self.prior = estimator.blend or (PRIOR if self.pretrained else PRIOR_WITHOUT_PRETRAINING)
         self.trainer: pl.Trainer | None = None
         with seeded(estimator.seed):
             self.given = {name: copy.deepcopy(each).cpu() for name, each in start.networks.items()}
@@ -76,7 +80,7 @@ class Adaptation:
                 "adapted": copy.deepcopy(zero_shot),
                 "target_only": self.target_only,
             }
-            report, widths = TransferReport(estimator.blend or dict(PRIOR)), None
+            report, widths = TransferReport(dict(self.prior)), None
             if estimator.blend is None or estimator.calibrate:
                 report, widths = self._rehearse(networks) or (report, widths)
             # Weights that were adapted before may have seen the held-out points, so join only now.
@@ -88,7 +92,7 @@ class Adaptation:
         return TransferPredictor(
             self.task,
             networks,
-            TransferReport(**{**vars(report), "table": examples.table}),
+            replace(report, table=examples.table, pretrained=self.pretrained),
             widths,
             shows_floor(self.target[row] for row in range(len(self.target))),
             adapters,
@@ -97,7 +101,7 @@ class Adaptation:
         )
 
     def _better_start(self) -> ForecastNetwork:
-        """Undo a continued pre-training that hurt. Neither side saw the target, so all of it judges."""
+        """Undo a continued pre-training that hurt. Neither saw the target, so it all judges."""
         zero_shot = self.given["zero_shot"]
         if "starting" not in self.given:
             return zero_shot
@@ -123,10 +127,9 @@ class Adaptation:
         evidence = Evidence.held_out(windows, points, self.task.seasons[0], self.task.loss)
         if not evidence:
             return None
-        fixed = self.estimator.blend
-        self._train(networks, self.target.without_last(points), "rehearsing", fixed or PRIOR)
-        forecasts = {name: self._forecast(networks[name], evidence) for name in fixed or PRIOR}
-        weights = fixed or blend_weights(forecasts, evidence)
+        self._train(networks, self.target.without_last(points), "rehearsing", self.prior)
+        forecasts = {name: self._forecast(networks[name], evidence) for name in self.prior}
+        weights = self.estimator.blend or blend_weights(forecasts, evidence, self.prior)
         forecasts["blend"] = mix(forecasts, weights)
         losses = {name: float(evidence.losses(each).mean()) for name, each in forecasts.items()}
         widths = interval_widths(forecasts["blend"], evidence) if self.estimator.calibrate else None
@@ -160,7 +163,9 @@ class Adaptation:
             module = ForecastModule(alone, self.task.seasons, self.task.loss, _TARGET_ONLY_LR, 0.1)
             self._fit(f"{stage} (target only)", module, estimator.examples(target, alone))
         if weights.get("adapted"):
-            self._fit(stage, estimator.create_adaptation_module(adapted), examples)
+            module = estimator.create_adaptation_module(adapted)
+            module.lr = estimator.lr if self.pretrained else estimator.pretrain_lr
+            self._fit(stage, module, examples)
         return examples
 
     def _fit(self, stage: str, module: ForecastModule, examples: Examples) -> None:

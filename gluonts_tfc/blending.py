@@ -14,6 +14,7 @@ from gluonts_tfc.windows import Cuts, Windows
 
 # The blend when there is no evidence at all.
 PRIOR = {"zero_shot": 0.6, "adapted": 0.35, "target_only": 0.05}
+PRIOR_WITHOUT_PRETRAINING = {"adapted": 0.5, "target_only": 0.5}
 _PRIOR_STRENGTH = 4.0
 _EVIDENCE_PER_WINDOW = 2.0
 # Series share their calendar, so one cut-off never tells much more than this many windows would.
@@ -81,18 +82,20 @@ def mix(forecasts: dict[str, Tensor], weights: dict[str, float]) -> Tensor:
     return torch.stack([weight * forecasts[name] for name, weight in weights.items()]).sum(0)
 
 
-def blend_weights(forecasts: dict[str, Tensor], evidence: Evidence) -> dict[str, float]:
-    """The mean of all blends, each weighted by its prior and by how well it did."""
-    steps = itertools.product(range(_GRID_STEPS + 1), repeat=len(PRIOR))
+def blend_weights(
+    forecasts: dict[str, Tensor], evidence: Evidence, prior: dict[str, float]
+) -> dict[str, float]:
+    """The mean of all blends, each weighted by a Dirichlet prior and by how well it did."""
+    steps = itertools.product(range(_GRID_STEPS + 1), repeat=len(prior))
     grid = torch.tensor([each for each in steps if sum(each) == _GRID_STEPS]) / _GRID_STEPS
-    influence = evidence.influence(mix(forecasts, PRIOR))
-    stacked = torch.stack([forecasts[name] for name in PRIOR], -1)
+    influence = evidence.influence(mix(forecasts, prior))
+    stacked = torch.stack([forecasts[name] for name in prior], -1)
     losses = torch.stack([evidence.losses(stacked @ weights) @ influence for weights in grid])
-    concentration = _PRIOR_STRENGTH * torch.tensor(list(PRIOR.values()))
+    concentration = _PRIOR_STRENGTH * torch.tensor(list(prior.values()))
     log_prior = (grid + 0.2 / _GRID_STEPS).log() @ (concentration - 1)
     belief = (log_prior - _EVIDENCE_PER_WINDOW * evidence.amount * losses).softmax(0)
     weights = (belief @ grid).double()
-    return dict(zip(PRIOR, (weights / weights.sum()).tolist(), strict=True))
+    return dict(zip(prior, (weights / weights.sum()).tolist(), strict=True))
 
 
 def interval_widths(quantiles: Tensor, evidence: Evidence) -> list[float]:

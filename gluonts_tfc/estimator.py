@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -13,6 +14,7 @@ from gluonts.dataset.common import Dataset, TrainDatasets
 from gluonts.model import Predictor
 from gluonts.torch.model.estimator import PyTorchLightningEstimator, TrainOutput
 from gluonts.transform import Identity, Transformation
+from torch.utils.data import DataLoader
 
 from gluonts_tfc import __version__, frequency
 from gluonts_tfc.adaptation import Adaptation
@@ -32,6 +34,7 @@ from gluonts_tfc.series import PackedSeries, concatenate, pack, warn_of_covariat
 from gluonts_tfc.training import TrainingRun, seeded
 from gluonts_tfc.windows import Windows, default_context_length
 
+_CHECKED_FOR_COVARIATES = 100
 _SHORTENED_SHARE = 0.2
 _CONTINUED_SHARE_OF_STEPS, _CONTINUED_SHARE_OF_LR = 0.1, 0.1
 
@@ -183,13 +186,13 @@ class TransferEstimator(PyTorchLightningEstimator):
     ) -> TrainOutput:
         """Adapt to `training_data`, after `pretrain` unless `from_predictor` is given.
 
-        With `validation_data`, each stage logs `val_loss` and keeps its best epoch. GluonTS's
-        options for shuffling and caching have nothing to act on: series are packed in memory.
+        With `validation_data`, each stage but the per-series one logs `val_loss` and keeps its
+        best epoch. GluonTS's options for shuffling and caching have nothing to act on.
         """
         if loader_options.get("ckpt_path") is not None:
             raise ValueError("ckpt_path is not supported. Resume with checkpoint_dir instead.")
         target = self._pack(training_data, "the training data")
-        warn_of_covariates(self._entries(training_data))
+        warn_of_covariates(islice(self._entries(training_data), _CHECKED_FOR_COVARIATES))
         index = index_series(self._entries(training_data)) if self.scope == "series" else None
         validation = None
         if validation_data is not None:
@@ -246,12 +249,14 @@ class TransferEstimator(PyTorchLightningEstimator):
         self, data: Dataset, module: ForecastModule, **kwargs: Any
     ) -> Iterable[dict[str, torch.Tensor]]:
         examples = self.examples(pack(data, self.freq), module.network)
-        return [examples(torch.device("cpu")) for _ in range(self.num_batches_per_epoch)]
+        steps: Any = range(self.num_batches_per_epoch)
+        return DataLoader(steps, None, collate_fn=lambda _: examples(torch.device("cpu")))
 
     def create_validation_data_loader(
         self, data: Dataset, module: ForecastModule, **kwargs: Any
     ) -> Iterable[dict[str, torch.Tensor]]:
-        return self.validation_batches(pack(data, self.freq), module.network) or []
+        batches: Any = self.validation_batches(pack(data, self.freq), module.network)
+        return DataLoader(batches, None)
 
     def create_predictor(  # type: ignore[override]
         self, transformation: Transformation | None, module: ForecastModule
@@ -260,7 +265,7 @@ class TransferEstimator(PyTorchLightningEstimator):
             self.task(module.network),
             {"zero_shot": module.network},
             TransferReport({"zero_shot": 1.0}),
-            transformation=transformation,
+            transformation=None if isinstance(transformation, Identity) else transformation,
             device=self.run.device,
         )
 
@@ -386,6 +391,7 @@ class TransferEstimator(PyTorchLightningEstimator):
         predictor = self.create_predictor(self.transformation, module)
         if trains and continued:
             predictor.networks["starting"] = self._starting_network()
+        predictor.report = replace(predictor.report, pretrained=trains or continued)
         return predictor
 
 

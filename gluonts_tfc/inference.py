@@ -4,12 +4,12 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from gluonts_tfc.network import ForecastNetwork
 from gluonts_tfc.quantiles import MEDIAN
-from gluonts_tfc.scaling import masked_mean
 
-_MAX_GROWTH = 1e12  # keeps a runaway trend finite over thousands of steps
+_DAMPING = 0.85  # of growth, per pass; fed back undamped, a slight drift compounds
 
 
 @torch.no_grad()
@@ -23,8 +23,8 @@ def forecast_quantiles(
 ) -> Tensor:
     """The members' mean quantiles (batch, horizon, levels) after `history` (batch, time).
 
-    Past the network's own horizon, the median is fed back in as history, and the first pass's
-    intervals go on widening at the rate that they had.
+    Past the network's own horizon, the median is fed back in as history while its growth fades,
+    and the first pass's intervals go on widening at the rate that they had.
     """
 
     def one_pass(past: Tensor) -> Tensor:
@@ -34,15 +34,25 @@ def forecast_quantiles(
     first = one_pass(history)
     if horizon <= network.horizon:
         return first
-    size = masked_mean(history.nan_to_num().abs(), history.isfinite().float())
+    # Whole cycles back from the steps of a pass, where the context can reach that far.
+    lags = [cycle * math.ceil(network.horizon / cycle) for cycle in {seasons[0], max(seasons)}]
+    lags = [lag for lag in lags if lag <= 2 * context_length] or [network.horizon]
+    kept = max(context_length, *lags)
+    history = pad(history, (kept - history.shape[1], 0), value=torch.nan)
     medians = [first[..., MEDIAN]]
-    for _ in range(math.ceil(horizon / network.horizon) - 1):
-        history = torch.cat([history, medians[-1]], -1)[:, -context_length:]
-        medians.append(
-            one_pass(history)[..., MEDIAN].clamp(-_MAX_GROWTH * size, _MAX_GROWTH * size)
-        )
+    for done in range(math.ceil(horizon / network.horizon) - 1):
+        history = torch.cat([history, medians[-1]], -1)[:, -kept:]
+        median = one_pass(history[:, -context_length:])[..., MEDIAN]
+        medians.append(median - (1 - _DAMPING**done) * _growth(history, median, lags))
     offsets = _extend(first - first[..., MEDIAN, None], seasons[0], horizon)
     return torch.cat(medians, -1)[:, :horizon, None] + offsets
+
+
+def _growth(history: Tensor, median: Tensor, lags: list[int]) -> Tensor:
+    """(batch, 1): the change of level that none of the cycles explains."""
+    earlier = torch.stack([history[:, -lag:][:, : median.shape[1]] for lag in lags], 1)
+    growths = (median[:, None] - earlier).nanmean(-1)
+    return growths.gather(1, growths.abs().nan_to_num(torch.inf).argmin(1, True)).nan_to_num()
 
 
 def _extend(offsets: Tensor, season: int, horizon: int) -> Tensor:

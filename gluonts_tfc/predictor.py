@@ -1,5 +1,6 @@
 """The predictor of both methods: a calibrated blend of forecasting networks."""
 
+import copy
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
@@ -132,6 +133,8 @@ class TransferPredictor(Predictor):
     def features(self, dataset: Dataset) -> np.ndarray:
         """The hidden features (series, features) of each series' latest window."""
         features = [output.encoding.features for _, output in self._outputs(dataset)]
+        if not features:
+            raise ValueError("There is no series in the dataset. Pass at least one.")
         return torch.cat(features, 1).transpose(0, 1).flatten(1).cpu().numpy()
 
     embed = features
@@ -188,15 +191,12 @@ class TransferPredictor(Predictor):
         return windows.gather(windows.latest())[0].to(self.device)
 
     def _blend(self, batch: _Batch, rows: list[int | None] | None) -> Tensor:
-        """(batch, prediction_length, LEVELS) in packed units. Trailing gaps lengthen the horizon."""
+        """(batch, prediction_length, LEVELS) in packed units. End gaps lengthen the horizon."""
         task, history = self.task, self._history(batch.series)
         weights = {name: weight for name, weight in self.report.blend.items() if weight > 0}
         shifts = self.adapters.gather(rows).to(self.device) if self.adapters and rows else None
         result = torch.empty(len(history), task.prediction_length, len(LEVELS))
-        # Series with gaps of like size share a pass, so that one long gap slows no other series.
-        sizes = np.ceil(np.log2(1 + batch.gaps / task.horizon))
-        for size in np.unique(sizes):
-            group = torch.from_numpy(np.flatnonzero(sizes == size))
+        for group in _with_like_gaps(batch.gaps, task.horizon):
             gaps = torch.from_numpy(batch.gaps)[group]
             forecasts = {
                 name: forecast_quantiles(
@@ -323,14 +323,22 @@ class TransferPredictor(Predictor):
         return predictor.to(device or "auto"), transformation
 
 
+def _with_like_gaps(gaps: np.ndarray, horizon: int) -> Iterator[Tensor]:
+    """Groups of rows that share a pass, so that one long gap slows no other series."""
+    doublings = np.ceil(np.log2(1 + gaps / horizon))
+    for count in np.unique(doublings):
+        size = max(1, int(_BATCH_POINTS / (horizon * 2**count * len(LEVELS))))
+        yield from torch.from_numpy(np.flatnonzero(doublings == count)).split(size)
+
+
 def load_shared_network(path: str | Path) -> ForecastNetwork:
     """The shared weights of a saved predictor. No name in the folder is imported or called."""
     return TransferPredictor._open(path, "cpu")[0].network
 
 
 def transformed(dataset: Any, transformation: Transformation | None, is_train: bool) -> Any:
-    """`dataset` through the user's transformation, which works on copies of the targets."""
+    """`dataset` through the user's transformation, which works on copies of the entries."""
     if transformation is None:
         return dataset
-    copies = ({**entry, "target": np.array(entry["target"])} for entry in dataset)
+    copies = (copy.deepcopy(dict(entry)) for entry in dataset)
     return transformation(copies, is_train=is_train)

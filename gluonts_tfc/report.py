@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+_WINDOWS_FOR_A_VERDICT = 10
+
 
 class Neighbour(NamedTuple):
     source_id: str
@@ -37,11 +39,14 @@ class TransferReport:
         the same windows, so the blend's figure is a little optimistic.
     validation_windows
         How many windows that is.
+    pretrained
+        False if adaptation began from random weights, which leaves no zero-shot model to blend.
     """
 
     blend: dict[str, float]
     validation_loss: dict[str, float] = field(default_factory=dict)
     validation_windows: int = 0
+    pretrained: bool = True
     table: NeighbourTable | None = field(default=None, repr=False)
 
     @property
@@ -58,6 +63,8 @@ class TransferReport:
         if self.gain is None:
             return f"Transfer was not validated on these series. Blend: {blend}."
         verdict, side = ("helped", "lower") if self.gain > 0 else ("did not help", "higher")
+        if self.validation_windows < _WINDOWS_FOR_A_VERDICT:
+            verdict = "has too little evidence for a verdict"
         return (
             f"Transfer {verdict}: the loss on {self.validation_windows} held-out windows is "
             f"{abs(self.gain):.1%} {side} than from the target alone. Blend: {blend}."

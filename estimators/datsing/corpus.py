@@ -143,11 +143,11 @@ def monthly(folder: Path) -> list[Group]:
     real = m4(folder, "Monthly")[0]
     stretched = _stretch(_quarterly_trends(folder, 61), 3)
     parts = [
-        Part(real, 0.2, 80),
-        Part(_mix(real, 40_000, 180), 0.15, 80),
-        Part(_generate(20_000, 180, seasons, 5, _latest(real, 180)), 0.1, 80),
-        Part(_generate(60_000, 180, seasons, 6, stretched), 0.3, 80),
-        Part(_generate(60_000, 180, seasons, 7), 0.25, 80),
+        Part(real, 0.15, 80),
+        Part(_mix(real, 40_000, 180), 0.1, 80),
+        Part(_generate(20_000, 180, seasons, 5, _latest(real, 180)), 0.05, 80),
+        Part(_generate(120_000, 180, seasons, 6, stretched), 0.38, 80),
+        Part(_generate(120_000, 180, seasons, 7), 0.32, 80),
     ]
     return [Group(seasons, parts)]
 

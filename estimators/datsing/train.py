@@ -15,9 +15,9 @@ from gluonts_tfc.forecast_module import ForecastModule
 from gluonts_tfc.training import TrainingRun, seeded
 from gluonts_tfc.windows import Windows, as_batch, default_context_length, shorten
 
-STEPS = {"yearly": 3_000, "quarterly": 6_000, "monthly": 8_000, "general": 6_000}
+STEPS = {"yearly": 4_000, "quarterly": 12_000, "monthly": 12_000, "general": 8_000}
 BATCH_SIZE = 256  # for each member
-LR, WEIGHT_DECAY = 2e-3, 0.1
+LR, WEIGHT_DECAY = 2e-3, 0.2
 SHORTENED_SHARE = 0.2
 
 

@@ -1,7 +1,5 @@
 """Soft-DTW's speed: `cdist` beside aeon, and the approximate search beside the full scan."""
 
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +8,7 @@ import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
+from evaluation.speed.timing import Measurement, measure, row
 from gluonts_tfc import softdtw
 from gluonts_tfc.datasets import load_dataset
 
@@ -19,10 +18,10 @@ NEIGHBOURS = 50
 
 
 def run(quick: bool, m4: Path | None = None) -> list[dict[str, Any]]:
-    """Rows of work, ours, peer, peer_name, unit and ratio, which is above 1 where we are faster.
+    """Both sides use numba's thread count.
 
-    Both sides use numba's thread count. Real windows come from M4 quarterly where `m4` names its
-    folder, and otherwise from M3 monthly, which has fewer.
+    Real windows come from M4 quarterly where `m4` names its folder, and otherwise from M3
+    monthly, which has fewer.
     """
     rows = [
         _cdist(length, queries, ragged, cells=2e7 if quick else 3e8)
@@ -39,20 +38,6 @@ def run(quick: bool, m4: Path | None = None) -> list[dict[str, Any]]:
     if torch.cuda.is_available():
         rows.append(_on_gpu(queries, pool))
     return rows
-
-
-def _timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
-
-
-def _row(work: str, ours: float, peer: float, peer_name: str, unit: str, **more: str) -> dict:
-    sides = {"ours": ours, "peer": peer, "peer_name": peer_name}
-    return {"work": work, **sides, "unit": unit, "ratio": ours / peer, **more}
 
 
 def _normalised(rows: np.ndarray) -> np.ndarray:
@@ -72,11 +57,6 @@ def _walks(count: int, length: int, ragged: bool, seed: int) -> Any:
 def _cdist(length: int, queries: int, ragged: bool, cells: float) -> dict[str, Any]:
     from aeon.distances import soft_dtw_pairwise_distance
 
-    def rate(function: Callable[..., Any], a: Any, b: Any, repeats: int) -> float:
-        function(a[:1], b[:2])
-        seconds, _ = _timed(lambda: function(a, b), repeats)
-        return sum(map(len, a)) * sum(map(len, b)) / seconds
-
     def aeon(a: Any, b: Any) -> np.ndarray:
         # aeon shares its first argument among threads, so the pool goes there.
         first, second = ([x[None] for x in s] if ragged else s[:, None] for s in (b, a))
@@ -87,10 +67,12 @@ def _cdist(length: int, queries: int, ragged: bool, cells: float) -> dict[str, A
     # aeon gets a part of the work, and is compared by its rate.
     share = max(2, count // 60 * 2)
     few = a[: max(1, int(cells / 30 / share / length**2 + 0.5))]
-    ours, peer = rate(softdtw.cdist, a, b, 3), rate(aeon, few, b[:share], 2)
+    softdtw.cdist(a[:1], b[:2]), aeon(a[:1], b[:2])  # warms both sides up
+    ours, peer = measure(lambda: softdtw.cdist(a, b), 3), measure(lambda: aeon(few, b[:share]), 2)
+    counts = sum(map(len, a)) * sum(map(len, b)), sum(map(len, few)) * sum(map(len, b[:share]))
     kind = "ragged around" if ragged else "length"
     work = f"softdtw.cdist, {queries} x {count:,}, {kind} {length:,}"
-    return _row(work, ours, peer, "aeon", "cells/s")
+    return row(work, ours, peer, "aeon", counts, "cells/s")
 
 
 def _windows(series: list[np.ndarray], count: int) -> np.ndarray:
@@ -101,31 +83,26 @@ def _windows(series: list[np.ndarray], count: int) -> np.ndarray:
 
 
 def _nearest(queries: np.ndarray, pool: np.ndarray, scanned: int) -> dict[str, Any]:
-    def search(count: int, approximate: bool) -> tuple[float, Any]:
-        return _timed(
+    def search(count: int, approximate: bool) -> Measurement:
+        return measure(
             lambda: softdtw.nearest(queries[:count], pool, NEIGHBOURS, approximate=approximate)
         )
 
     softdtw.nearest(queries[:1], pool[:20_000], approximate=True)
-    seconds, (_, found) = search(len(queries), True)
-    (one, _), (several, (_, exact)) = search(1, False), search(scanned, False)
+    ours, one, several = search(len(queries), True), search(1, False), search(scanned, False)
     # The scan's set-up is paid once, however many queries follow.
-    full = one + (several - one) * (len(queries) - 1) / (scanned - 1)
-    recall = np.mean([np.isin(*pair).mean() for pair in zip(exact, found[:scanned], strict=True)])
-    return _row(
-        f"softdtw.nearest, approximate, {len(queries):,} in {len(pool):,} real windows of {WINDOW}",
-        len(queries) / seconds,
-        len(queries) / full,
-        "our full scan",
-        "queries/s",
-        note=f"recall {recall:.3f} at k = {NEIGHBOURS}; scan and recall from {scanned} queries",
-    )
+    each = (several.seconds - one.seconds) / (scanned - 1)
+    full = several._replace(seconds=one.seconds + each * (len(queries) - 1))
+    pairs = zip(several.result[1], ours.result[1][:scanned], strict=True)
+    recall = np.mean([np.isin(*pair).mean() for pair in pairs])
+    work = f"softdtw.nearest, approximate, {len(queries):,} in {len(pool):,} windows of {WINDOW}"
+    note = f"recall {recall:.3f} at k = {NEIGHBOURS}; scan and recall from {scanned} queries"
+    return row(work, ours, full, "our full scan", (len(queries),) * 2, "queries/s", note)
 
 
 def _on_gpu(queries: np.ndarray, pool: np.ndarray) -> dict[str, Any]:
-    def rate(count: int, device: str) -> float:
-        seconds, _ = _timed(lambda: softdtw.nearest(queries[:count], pool, device=device), 2)
-        return queries[:count].size * pool.size / seconds
-
+    ours = measure(lambda: softdtw.nearest(queries, pool, device="cuda"), 2)
+    peer = measure(lambda: softdtw.nearest(queries[:20], pool), 2)
     work = f"softdtw.nearest on {torch.cuda.get_device_name()}, {len(queries):,} in {len(pool):,}"
-    return _row(work, rate(len(queries), "cuda"), rate(20, "cpu"), "our CPU scan", "cells/s")
+    counts = queries.size * pool.size, queries[:20].size * pool.size
+    return row(work, ours, peer, "our CPU scan", counts, "cells/s")

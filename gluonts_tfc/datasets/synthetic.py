@@ -149,7 +149,7 @@ def _breaks(draw: _Draws, size: np.ndarray, season: int) -> np.ndarray:
 
 
 def _observe(draw: _Draws, trend: np.ndarray, season: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Turn the parts, all on a logarithmic scale, into one of the kinds of data that people have."""
+    """Turn the parts, all on a logarithmic scale, into one of several kinds of data."""
     total = trend + season + noise
     level = np.exp(trend)
     kind = draw.uniform(0, 1)

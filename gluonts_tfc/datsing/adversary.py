@@ -15,6 +15,15 @@ def reverse_gradient(features: Tensor, weight: float) -> Tensor:
     return fixed - weight * (features - fixed)
 
 
+def whiten(features: Tensor) -> Tensor:
+    """Decorrelate (members, batch, features), so that no difference can hide by being small."""
+    with torch.autocast(features.device.type, enabled=False):
+        centred = features.float() - features.float().mean(1, keepdim=True)
+        ridge = 1e-5 * torch.eye(features.shape[-1], device=features.device)
+        factor = torch.linalg.cholesky_ex(centred.mT @ centred / centred.shape[1] + ridge).L
+        return torch.linalg.solve_triangular(factor, centred.mT, upper=False).mT
+
+
 class Discriminator(nn.Module):
     """Tells the target's features from the general domain's, for each ensemble member."""
 
@@ -26,7 +35,7 @@ class Discriminator(nn.Module):
 
     def forward(self, features: Tensor, targets: int) -> Tensor:
         """Balanced cross-entropy. The first `targets` of (members, batch, features) are target."""
-        logits = self.layers(features).float()
+        logits = self.layers(whiten(features)).float()
         return torch.add(
             softplus(-logits[:, :targets]).mean(), softplus(logits[:, targets:]).mean()
         )

@@ -1,6 +1,7 @@
 """DATSING (Hu, Tang and Bai, CIKM 2020) as a GluonTS estimator."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -138,7 +139,15 @@ class DATSINGEstimator(TransferEstimator):
     def _search(self, queries: np.ndarray, pool: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
         if self.similarity == "soft-dtw":
             return split_between_ranks(
-                lambda part: softdtw.nearest(part, pool, k, self.gamma, approximate=True), queries
+                partial(
+                    softdtw.nearest,
+                    pool=pool,
+                    k=k,
+                    gamma=self.gamma,
+                    approximate=True,
+                    device=self.run.device,
+                ),
+                queries,
             )
         from gluonts_tfc.tfc.similarity import embed_windows
 

@@ -7,15 +7,18 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from gluonts_tfc.datsing.adversary import Discriminator, reverse_gradient
+from gluonts_tfc.datsing.module import FEATURE_COUNT
 from gluonts_tfc.forecast_module import ForecastModule
 from gluonts_tfc.losses import Loss
 from gluonts_tfc.network import ForecastNetwork
 
-_DISCRIMINATOR_LR = 5e-3
+# The discriminator starts from nothing and must keep up within a short run. Little momentum and
+# much decay keep the two sides from chasing each other in circles.
+_DISCRIMINATOR_OPTIONS = {"lr": 0.02, "betas": (0.5, 0.98), "weight_decay": 1.0}
 
 
 class DATSINGLightningModule(ForecastModule):
-    """One optimiser lowers the forecast loss and, through the reversal, defeats the discriminator."""
+    """One optimiser lowers the forecast loss and, by the reversal, defeats the discriminator."""
 
     def __init__(
         self,
@@ -27,13 +30,12 @@ class DATSINGLightningModule(ForecastModule):
     ) -> None:
         super().__init__(network, seasons, loss, lr)
         self.adversary_weight = adversary_weight
-        self.discriminator = Discriminator(network.members, network.width)
+        self.discriminator = Discriminator(network.members, FEATURE_COUNT)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        # The discriminator starts from nothing, and must keep up within a short run.
         return [
             {"params": self.network.parameters()},
-            {"params": self.discriminator.parameters(), "lr": _DISCRIMINATOR_LR},
+            {"params": self.discriminator.parameters(), **_DISCRIMINATOR_OPTIONS},
         ]
 
     def losses(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:

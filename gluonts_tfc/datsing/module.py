@@ -10,6 +10,7 @@ from gluonts_tfc.network import Encoding, EnsembleLinear, ForecastNetwork
 from gluonts_tfc.scaling import LINE_COUNT, PROFILE_COUNT, Window
 
 Stack = Literal["history", "generic", "trend", "seasonal"]
+FEATURE_COUNT = 16
 _TREND_DEGREE = 2
 _MAX_HARMONICS = 12
 
@@ -76,20 +77,27 @@ def create_basis(stack: Stack, input_length: int, horizon: int, season_length: i
 
 
 class Block(nn.Module):
-    """Dense layers that read the residual and emit coefficients for a basis."""
+    """Dense layers that read the residual and emit coefficients for a basis.
 
-    def __init__(self, basis: Basis, members: int, width: int, layers: int) -> None:
+    A `narrow` block ends in one more layer, of few units. That is the one the adversary reads:
+    a short adaptation can align two domains there, and cannot in a wide layer.
+    """
+
+    def __init__(self, basis: Basis, members: int, width: int, layers: int, narrow: bool) -> None:
         super().__init__()
         self.first = EnsembleLinear(members, basis.input_length, width, gain=0.5)
         self.rest = nn.ModuleList(EnsembleLinear(members, width, width) for _ in range(layers - 1))
-        self.coefficients = EnsembleLinear(members, width, basis.size, gain=0.05)
+        self.neck = EnsembleLinear(members, width, FEATURE_COUNT) if narrow else None
+        inputs = FEATURE_COUNT if narrow else width
+        self.coefficients = EnsembleLinear(members, inputs, basis.size, gain=0.05)
         self.basis = basis
 
-    def forward(self, residual: Tensor, context: Tensor) -> Tensor:
+    def forward(self, residual: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        """The last wide layer, and the layer that the coefficients are read from."""
         hidden = (self.first(residual) + context).relu_()
         for layer in self.rest:
             hidden = layer(hidden).relu_()
-        return hidden
+        return hidden, hidden if self.neck is None else self.neck(hidden).tanh()
 
 
 class NBEATS(ForecastNetwork):
@@ -133,10 +141,13 @@ class NBEATS(ForecastNetwork):
             season_length=season_length,
         )
         self.repeats = blocks if share_weights else 1
-        self.blocks = nn.ModuleList(
-            Block(create_basis(stack, input_length, horizon, season_length), members, width, layers)
+        bases = [
+            create_basis(stack, input_length, horizon, season_length)
             for stack in stacks
             for _ in range(blocks // self.repeats)
+        ]
+        self.blocks = nn.ModuleList(
+            Block(basis, members, width, layers, narrow=basis is bases[-1]) for basis in bases
         )
 
     def encode(self, window: Window, context: Tensor) -> Encoding:
@@ -146,8 +157,9 @@ class NBEATS(ForecastNetwork):
         for block in self.blocks:
             assert isinstance(block, Block)
             for _ in range(self.repeats):
-                hiddens.append(block(residual, context))
-                backcast, parts = block.basis(block.coefficients(hiddens[-1]).float(), window)
+                hidden, features = block(residual, context)
+                backcast, parts = block.basis(block.coefficients(features).float(), window)
                 residual = (residual - backcast) * window.observed
                 forecast |= {name: forecast.get(name, 0) + part for name, part in parts.items()}
-        return Encoding(forecast, sum(hiddens[1:], hiddens[0]), hiddens[-1])
+                hiddens.append(hidden)
+        return Encoding(forecast, sum(hiddens[1:], hiddens[0]), features)

@@ -27,13 +27,13 @@ class Neighbours:
 
 
 def comparable(series: PackedSeries, cuts: Cuts, length: int) -> np.ndarray:
-    """The `length` points before each cut: gaps filled, averaged down, and standardised."""
+    """The `length` points before each cut: filled, averaged down and standardised."""
     windows = Windows(series, length, 0)
     shapes = []
     for start in range(0, len(cuts), _CHUNK):
         history = windows.gather(cuts[start : start + _CHUNK])[0]
         observed = history.isfinite()
-        # Repeating a value costs little under time warping, so fill with the nearest earlier one.
+        # Repeating a value costs little under time warping, so fill with an earlier one.
         nearest = (observed * torch.arange(length)).cummax(-1).values
         nearest = nearest.maximum(observed.float().argmax(-1, keepdim=True))
         filled = history.gather(-1, nearest).nan_to_num()
@@ -45,7 +45,7 @@ def comparable(series: PackedSeries, cuts: Cuts, length: int) -> np.ndarray:
 
 
 def draw_pool(source: PackedSeries, size: int, length: int, horizon: int) -> Cuts:
-    """Up to `size` distinct cuts with `length` points before and `horizon` after, where possible."""
+    """Up to `size` distinct cuts, where possible with `length` before and `horizon` after."""
     windows = Windows(source, length, horizon)
     rows = windows.draw_rows(size)
     lengths = windows.lengths[rows]
@@ -107,7 +107,7 @@ class NeighbourExamples(Examples):
         batch = super().__call__(device)
         if self.general:
             count = self.members * max(1, round(_GENERAL_SHARE * self.batch_size))
-            cuts = self.source.to(device).draw(count, self.source.context_length)
+            cuts = self.source.to(device).draw(count, self.reach)
             batch["general_target"] = self.source.gather(cuts)[0].unflatten(0, (self.members, -1))
         return batch
 
