@@ -48,10 +48,6 @@ class TrainingModule(pl.LightningModule):
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [{"params": [weight for weight in self.parameters() if weight.requires_grad]}]
 
-    @property
-    def progress(self) -> float:
-        return self.global_step / self.trainer.max_steps
-
     def training_step(self, batch: dict[str, torch.Tensor], batch_idx: int) -> torch.Tensor:
         objective, loss = self.losses(batch)
         self.log("train_loss", loss, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
@@ -70,7 +66,10 @@ class TrainingModule(pl.LightningModule):
             # A fused step unscales float16 gradients itself, which is too late to clip them.
             fused=self.trainer.precision != "16-mixed",
         )
-        steps = max(self.trainer.max_steps, 1)
+        steps = self.trainer.max_steps
+        if steps < 0:  # a user's own `Trainer` may count in epochs
+            steps = int(self.trainer.estimated_stepping_batches)
+        steps = max(steps, 1)
         warmup = math.ceil(_WARMUP_SHARE * steps)
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda step: min((step + 1) / warmup, (steps - step) / (steps + 1 - warmup))
@@ -81,7 +80,8 @@ class TrainingModule(pl.LightningModule):
         self, optimizer: Any, gradient_clip_val: Any = None, gradient_clip_algorithm: Any = None
     ) -> None:
         # Lightning's mixed precision refuses to clip for a fused optimiser, even in bfloat16.
-        plugin, algorithm = self.trainer.precision_plugin, gradient_clip_algorithm or "norm"
+        plugin = self.trainer.precision_plugin
+        algorithm = pl.utilities.GradClipAlgorithmType(gradient_clip_algorithm or "norm")
         Precision.clip_gradients(plugin, optimizer, gradient_clip_val or 0, algorithm)
 
 
@@ -366,7 +366,7 @@ class _Bar(pl.Callback):
         if self.bar is not None:
             self.bar.update()
 
-    def on_train_end(self, *_: Any) -> None:
+    def on_train_end(self, *_: Any, **__: Any) -> None:
         if self.bar is not None:
             self.bar.close()
             self.bar = None

@@ -87,8 +87,8 @@ def check_autograd_stays_on(trial: Trial) -> None:
 def check_predict_keywords(trial: Trial) -> None:
     """`predict` takes `num_samples`, and ignores keywords meant for other predictors."""
     data = trial.data()
-    for keywords in [{"num_samples": None}, {"num_samples": 7}, {"for_another_predictor": 1}]:
-        require_finite(as_array(trial.predictor.predict(data, **keywords)), len(data))
+    for name, value in [("num_samples", None), ("num_samples", 7), ("for_another_predictor", 1)]:
+        require_finite(as_array(trial.predictor.predict(data, **{name: value})), len(data))
 
 
 def check_backtest_metrics(trial: Trial) -> None:
