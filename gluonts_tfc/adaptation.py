@@ -65,10 +65,9 @@ class Adaptation:
         with seeded(estimator.seed):
             self.given = {name: copy.deepcopy(each).cpu() for name, each in start.networks.items()}
             self.target_only = estimator.create_target_only_network()
-        self.steps = estimator.adapt_steps
-        if self.steps is None:
-            steps = round(_STEPS_PER_ROOT_POINT * target.lengths.sum() ** 0.5)
-            self.steps = min(max(steps, _MIN_STEPS), _MAX_STEPS)
+        usual = round(_STEPS_PER_ROOT_POINT * target.lengths.sum() ** 0.5)
+        usual = min(max(usual, _MIN_STEPS), _MAX_STEPS)
+        self.steps = usual if estimator.adapt_steps is None else estimator.adapt_steps
 
     def run(self, index: dict[str, tuple[int, int, str]] | None) -> TransferPredictor:
         """Adapt. With an `index` of the series, each also gets an adapter."""

@@ -7,10 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-import pandas as pd
 import torch
 from gluonts.core.component import validated
-from gluonts.dataset.common import Dataset, TrainDatasets
+from gluonts.dataset.common import Dataset
 from gluonts.model import Predictor
 from gluonts.torch.model.estimator import PyTorchLightningEstimator, TrainOutput
 from gluonts.transform import Identity, Transformation
@@ -20,9 +19,6 @@ from gluonts_tfc import __version__, frequency
 from gluonts_tfc.adaptation import Adaptation
 from gluonts_tfc.adapters import index_series
 from gluonts_tfc.arguments import Arguments, InMemorySource
-from gluonts_tfc.copies import find_copies
-from gluonts_tfc.datasets import load_dataset
-from gluonts_tfc.datasets.library import default_library
 from gluonts_tfc.examples import Examples, validation_batches
 from gluonts_tfc.forecast_module import ForecastModule
 from gluonts_tfc.losses import Loss
@@ -31,6 +27,7 @@ from gluonts_tfc.predictor import Task, TransferPredictor, load_shared_network, 
 from gluonts_tfc.quantiles import LEVELS
 from gluonts_tfc.report import TransferReport
 from gluonts_tfc.series import PackedSeries, concatenate, pack, warn_of_covariates
+from gluonts_tfc.source import pack_source
 from gluonts_tfc.training import TrainingRun, seeded
 from gluonts_tfc.windows import Windows, default_context_length
 
@@ -200,7 +197,7 @@ class TransferEstimator(PyTorchLightningEstimator):
 
         source = None
         if self.adapts_with_source or (from_predictor is None and self._pretraining_steps):
-            source = self._source_without(self._with_originals(target, training_data))
+            source = self._source_without(target, training_data)
         start = self._pretrain(source, validation) if from_predictor is None else from_predictor
         if not isinstance(start, TransferPredictor):
             raise ValueError(
@@ -234,8 +231,8 @@ class TransferEstimator(PyTorchLightningEstimator):
     def source_series(self, exclude: Dataset | None = None) -> PackedSeries:
         """The source as training sees it: without copies of the series in `exclude`."""
         if exclude is None:
-            return self._source_without(None)
-        return self._source_without(self._with_originals(self._pack(exclude, "exclude"), exclude))
+            return pack_source(self.source, self.freq, self.seasons)
+        return self._source_without(self._pack(exclude, "exclude"), exclude)
 
     # GluonTS's hooks.
 
@@ -265,7 +262,7 @@ class TransferEstimator(PyTorchLightningEstimator):
             self.task(module.network),
             {"zero_shot": module.network},
             TransferReport({"zero_shot": 1.0}),
-            transformation=None if isinstance(transformation, Identity) else transformation,
+            transformation=None if type(transformation) is Identity else transformation,
             device=self.run.device,
         )
 
@@ -322,26 +319,12 @@ class TransferEstimator(PyTorchLightningEstimator):
             )
         return pack(self._entries(dataset), self.freq, name)
 
-    def _with_originals(self, target: PackedSeries, dataset: Dataset) -> PackedSeries:
-        """A source may copy a series as it was before the user's transformation."""
+    def _source_without(self, target: PackedSeries, dataset: Dataset) -> PackedSeries:
         if self.transformation is not None:
-            with suppress(ValueError):  # the transformation may be what makes it readable
-                return concatenate([target, pack(dataset)])
-        return target
-
-    def _source_without(self, target: PackedSeries | None) -> PackedSeries:
-        if self.source is None:
-            source = default_library(self.freq, self.seasons, target)
-        else:
-            source = pack(_source_dataset(self.source), name="the source")
-        if target is not None:
-            source = source.select(~find_copies(source, target))
-        if not (source.lengths > 1).any():
-            raise ValueError(
-                "The source has nothing to learn from: each series is a copy of a target series, "
-                "or a single point. Pass other series as source, or None for the default library."
-            )
-        return source
+            # A source may copy a series as it was before the transformation, if it was readable.
+            with suppress(ValueError):
+                target = concatenate([target, pack(dataset)])
+        return pack_source(self.source, self.freq, self.seasons, target)
 
     @property
     def _pretraining_steps(self) -> int:
@@ -393,9 +376,3 @@ class TransferEstimator(PyTorchLightningEstimator):
             predictor.networks["starting"] = self._starting_network()
         predictor.report = replace(predictor.report, pretrained=trains or continued)
         return predictor
-
-
-def _source_dataset(source: Any) -> Dataset:
-    if isinstance(source, str | pd.DataFrame):
-        source = load_dataset(source)
-    return source.train if isinstance(source, TrainDatasets) else source

@@ -53,4 +53,7 @@ def validation_batches(
     """The last `horizon` points of each series, as GluonTS validates, for every member."""
     cuts = windows.latest(torch.minimum(windows.lengths - 1, torch.tensor(horizon)))
     pairs = (windows.gather(cuts[start : start + size]) for start in range(0, len(cuts), size))
-    return [as_batch(*(part.repeat(members, 1) for part in pair), members) for pair in pairs]
+    return [
+        as_batch(history.repeat(members, 1), future.repeat(members, 1), members)
+        for history, future in pairs
+    ]

@@ -9,6 +9,7 @@ from torch.nn.functional import pad
 from gluonts_tfc.network import ForecastNetwork
 from gluonts_tfc.quantiles import MEDIAN
 
+_MAX_PASSES = 20  # after these, the last cycles repeat
 _DAMPING = 0.85  # of growth, per pass; fed back undamped, a slight drift compounds
 
 
@@ -40,12 +41,15 @@ def forecast_quantiles(
     kept = max(context_length, *lags)
     history = pad(history, (kept - history.shape[1], 0), value=torch.nan)
     medians = [first[..., MEDIAN]]
-    for done in range(math.ceil(horizon / network.horizon) - 1):
+    reach = min(horizon, max(_MAX_PASSES * network.horizon, *lags))
+    for done in range(math.ceil(reach / network.horizon) - 1):
         history = torch.cat([history, medians[-1]], -1)[:, -kept:]
         median = one_pass(history[:, -context_length:])[..., MEDIAN]
         medians.append(median - (1 - _DAMPING**done) * _growth(history, median, lags))
+    path = torch.cat(medians, -1)
+    path = torch.cat([path, path[:, -max(lags) :].repeat(1, horizon // max(lags))], -1)
     offsets = _extend(first - first[..., MEDIAN, None], seasons[0], horizon)
-    return torch.cat(medians, -1)[:, :horizon, None] + offsets
+    return path[:, :horizon, None] + offsets
 
 
 def _growth(history: Tensor, median: Tensor, lags: list[int]) -> Tensor:

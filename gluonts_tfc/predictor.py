@@ -8,7 +8,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import gluonts
 import numpy as np
 import torch
 from gluonts.core import serde
@@ -247,7 +246,7 @@ class TransferPredictor(Predictor):
             return
         storage.save(path, "predictor", *self._to_saved())
         name = f"{TransferPredictor.__module__}.{TransferPredictor.__name__}"
-        header = {"model": __version__, "gluonts": gluonts.__version__, "type": name}
+        header = {"model": __version__, "gluonts": Predictor.__version__, "type": name}
         storage.write_atomically(Path(path) / "gluonts-config.json", json.dumps(header).encode())
 
     @classmethod
@@ -306,7 +305,8 @@ class TransferPredictor(Predictor):
                 module, network_type = _NETWORKS[saved["kind"]]
                 build = getattr(import_module(module), network_type).from_saved
                 networks[name] = build(saved["config"], group(name))
-            task = {k: tuple(v) if isinstance(v, list) else v for k, v in config["task"].items()}
+            task = config["task"]
+            task |= {name: tuple(task[name]) for name in ("seasons", "quantiles")}
             predictor = cls(
                 Task(**task),
                 networks,

@@ -97,6 +97,6 @@ class TransferReport:
     def from_saved(
         cls, config: dict[str, Any], tensors: dict[str, torch.Tensor]
     ) -> "TransferReport":
-        arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
+        arrays: dict[str, Any] = {name: tensor.numpy() for name, tensor in tensors.items()}
         table = NeighbourTable(**config["table"], **arrays) if arrays else None
         return cls(**{**config, "table": table})

@@ -1,0 +1,34 @@
+"""The general domain, packed and without copies of the target."""
+
+from typing import Any
+
+import pandas as pd
+from gluonts.dataset.common import TrainDatasets
+
+from gluonts_tfc.copies import find_copies
+from gluonts_tfc.datasets import load_dataset
+from gluonts_tfc.datasets.library import default_library
+from gluonts_tfc.series import PackedSeries, pack
+
+
+def pack_source(
+    source: Any, freq: str, seasons: tuple[int, int], target: PackedSeries | None = None
+) -> PackedSeries:
+    """`source` is a dataset, anything that `load_dataset` takes, or None for the library."""
+    if isinstance(source, str | pd.DataFrame | pd.Series):
+        source = load_dataset(source)
+    if isinstance(source, TrainDatasets):
+        source = source.train
+    series = (
+        default_library(freq, seasons, target)
+        if source is None
+        else pack(source, name="the source")
+    )
+    if target is not None:
+        series = series.select(~find_copies(series, target))
+    if not (series.lengths > 1).any():
+        raise ValueError(
+            "The source has nothing to learn from: each series is a copy of a target series, "
+            "or a single point. Pass other series as source, or None for the default library."
+        )
+    return series
