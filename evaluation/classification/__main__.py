@@ -9,7 +9,7 @@ import pandas as pd
 from estimators.tfc.train import read_pool
 from evaluation.classification import methods
 from evaluation.classification.tasks import TASKS, TRANSFERS, load_task
-from evaluation.results_file import RESULTS, record
+from evaluation.results_file import RESULTS, markdown, mean_and_spread, record
 from gluonts_tfc.tfc import TFCEncoder
 
 _KEYS = ["source", "task", "method", "seed"]
@@ -36,16 +36,12 @@ def measure(
 def summarise(table: pd.DataFrame) -> None:
     own = table[table.source == table.task]
     transfers = table[table.source != table.task].assign(task=table.source + " > " + table.task)
-    for measure in table.columns.drop(_KEYS):
-        for rows in (own, transfers) if measure == "F1" else (own,):
-            seeds = rows.pivot_table(measure, ["method", "seed"], "task")
+    for column in table.columns.drop(_KEYS):
+        for rows in (own, transfers) if column == "F1" else (own,):
+            seeds = rows.pivot_table(column, ["method", "seed"], "task")
             seeds["mean"] = seeds.mean(axis=1, skipna=False)
-            mean, spread = (
-                seeds.groupby("method").agg(how).map("{:.3f}".format) for how in ("mean", "std")
-            )
-            print(
-                f"\n{measure}, mean ± deviation over seeds\n{(mean + ' ± ' + spread).to_string()}"
-            )
+            cells = seeds.groupby("method").agg(mean_and_spread)
+            print(f"\n{column}, with its deviation over seeds\n\n{markdown(cells)}")
 
 
 def main() -> None:

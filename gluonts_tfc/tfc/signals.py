@@ -79,7 +79,9 @@ class Signals:
 
 def read_signals(X: Any, check_axes: bool = True) -> Signals:
     """Pack a 3-D or 2-D array, a list of series of any lengths, or a GluonTS dataset."""
-    values, lengths, levels = [], [], []
+    values: list[np.ndarray] = []
+    lengths: list[np.ndarray] = []
+    levels = []
     for names, block in _blocks(X):
         count, channels, length = block.shape
         if values and channels != len(values[0]):
