@@ -16,13 +16,12 @@ from torch import Tensor
 
 from gluonts_tfc.adapters import AdapterModule, Adapters
 from gluonts_tfc.blending import (
-    PRIOR,
-    PRIOR_WITHOUT_PRETRAINING,
     Evidence,
     blend_weights,
     held_out_points,
     interval_widths,
     mix,
+    prior_weights,
 )
 from gluonts_tfc.examples import Examples
 from gluonts_tfc.floor import shows_floor
@@ -37,7 +36,7 @@ from gluonts_tfc.training import seeded
 if TYPE_CHECKING:
     from gluonts_tfc.estimator import TransferEstimator
 
-_MIN_STEPS, _MAX_STEPS, _STEPS_PER_ROOT_POINT = 20, 200, 1.5
+_MIN_STEPS, _MAX_STEPS, _STEPS_PER_ROOT_POINT = 10, 200, 1.5
 _TARGET_ONLY_LR = 3e-3
 _ADAPTER_STEPS, _ADAPTER_LR, _ADAPTERS_A_RUN = 20, 0.01, 1_024
 _START_CHECK_WINDOWS = 1_024
@@ -60,7 +59,8 @@ class Adaptation:
         self.validation = validation
         self.task = estimator.task(start.network)
         self.pretrained = start.report.pretrained
-        self.prior = estimator.blend or (PRIOR if self.pretrained else PRIOR_WITHOUT_PRETRAINING)
+        bundled = estimator.pretrained == "bundled"
+        self.prior = estimator.blend or prior_weights(target, self.pretrained, bundled)
         self.trainer: pl.Trainer | None = None
         with seeded(estimator.seed):
             self.given = {name: copy.deepcopy(each).cpu() for name, each in start.networks.items()}

@@ -11,7 +11,7 @@ from gluonts.core.component import BaseValidatedInitializerModel
 from gluonts.pydantic import root_validator
 
 from gluonts_tfc import frequency
-from gluonts_tfc.blending import PRIOR
+from gluonts_tfc.blending import MODELS
 from gluonts_tfc.limits import MAX_CONTEXT_LENGTH, MAX_HORIZON, MAX_NEIGHBOURS
 
 # Any other number may be from 0 up.
@@ -72,9 +72,9 @@ class Arguments(BaseValidatedInitializerModel):
         if quantiles is not None and not (quantiles and all(0 < each < 1 for each in quantiles)):
             raise ValueError(f"quantiles={quantiles} must be levels between 0 and 1, such as 0.9.")
         if blend is not None and not (
-            blend.keys() <= PRIOR.keys()
+            blend.keys() <= set(MODELS)
             and abs(sum(blend.values()) - 1) < 1e-6
             and min(blend.values()) >= 0
         ):
-            raise ValueError(f"blend={blend} must share a weight of 1 among {', '.join(PRIOR)}.")
+            raise ValueError(f"blend={blend} must share a weight of 1 among {', '.join(MODELS)}.")
         return values

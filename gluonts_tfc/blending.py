@@ -12,17 +12,31 @@ from gluonts_tfc.quantiles import LEVELS, MEDIAN
 from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.windows import Cuts, Windows
 
-# The blend when there is no evidence at all.
-PRIOR = {"zero_shot": 0.6, "adapted": 0.35, "target_only": 0.05}
-PRIOR_WITHOUT_PRETRAINING = {"adapted": 0.5, "target_only": 0.5}
-_PRIOR_STRENGTH = 4.0
-_EVIDENCE_PER_WINDOW = 2.0
+MODELS = ("zero_shot", "adapted", "target_only")
+_PRIOR_STRENGTH = 10.0
+_HALF_TRUSTED_POINTS = 4_000
 # Series share their calendar, so one cut-off never tells much more than this many windows would.
-_MAX_EVIDENCE = 150
-_CALIBRATION_DOUBT = 40  # windows at which a measured width is believed halfway
+_MAX_EVIDENCE = 50
+_CALIBRATION_DOUBT = 60  # windows at which a measured width is believed halfway
 _MAX_WINDOWS = 2_048
 _MAX_CUT_OFFS, _WANTED_WINDOWS = 4, 32
 _GRID_STEPS = 10
+
+
+def self_reliance(target: PackedSeries) -> float:
+    """From 0 to 1: how far the target is large enough to learn from."""
+    return 1 / (1 + (_HALF_TRUSTED_POINTS / float(target.lengths.sum())) ** 1.5)
+
+
+def prior_weights(target: PackedSeries, pretrained: bool, bundled: bool) -> dict[str, float]:
+    """The blend before any evidence: the more data, the more weight on what trained on it.
+
+    The bundled weights are known to travel well, and keep more weight than any others.
+    """
+    if not pretrained:
+        return {"adapted": 0.5, "target_only": 0.5}
+    learned = self_reliance(target) * (0.65 if bundled else 0.9)
+    return dict(zip(MODELS, (1 - learned, 0.6 * learned, 0.4 * learned), strict=True))
 
 
 def held_out_points(target: PackedSeries, horizon: int) -> np.ndarray:
@@ -65,17 +79,17 @@ class Evidence:
 
     @property
     def amount(self) -> float:
-        """How many independent, whole windows this is worth."""
+        """How many independent, whole windows this is worth. Long windows tell more."""
         whole = float(self.future.isfinite().float().mean(-1).sum())
-        return whole / (1 + whole / _MAX_EVIDENCE)
+        return whole / (1 + whole / _MAX_EVIDENCE) * min(self.future.shape[-1] / 8, 4)
 
     def losses(self, quantiles: Tensor) -> Tensor:
         return window_losses(quantiles, self.future, self.scale, self.loss)
 
     def influence(self, quantiles: Tensor) -> Tensor:
-        """Window weights that make the mean loss about 1, and keep wild windows from ruling it."""
+        """Window weights that keep wild windows from ruling a sum of losses."""
         losses = self.losses(quantiles)
-        return 1 / (losses + 3 * losses.median() + 1e-9) / 0.28 / len(losses)
+        return 1 / (losses + 3 * losses.median() + 1e-9)
 
 
 def mix(forecasts: dict[str, Tensor], weights: dict[str, float]) -> Tensor:
@@ -93,7 +107,7 @@ def blend_weights(
     losses = torch.stack([evidence.losses(stacked @ weights) @ influence for weights in grid])
     concentration = _PRIOR_STRENGTH * torch.tensor(list(prior.values()))
     log_prior = (grid + 0.2 / _GRID_STEPS).log() @ (concentration - 1)
-    belief = (log_prior - _EVIDENCE_PER_WINDOW * evidence.amount * losses).softmax(0)
+    belief = (log_prior - evidence.amount * (losses + 1e-9).log()).softmax(0)
     weights = (belief @ grid).double()
     return dict(zip(prior, (weights / weights.sum()).tolist(), strict=True))
 
@@ -113,7 +127,9 @@ def interval_widths(quantiles: Tensor, evidence: Evidence) -> list[float]:
         offsets = factors[:, None, None, None] * (quantiles[..., pair] - median)
         errors = evidence.future[..., None] - median - offsets
         pinball = torch.maximum(levels[pair] * errors, (levels[pair] - 1) * errors)
-        return float(factors[(pinball * weights).nansum((1, 2, 3)).argmin()].log())
+        best = float(factors[(pinball * weights).nansum((1, 2, 3)).argmin()].log())
+        # One calm period is weak proof that the next will be calm too.
+        return max(best, best / 2)
 
     trust = evidence.amount / (evidence.amount + _CALIBRATION_DOUBT)
     inner = trust * best_log_factor(0.1)

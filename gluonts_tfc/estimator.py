@@ -32,7 +32,6 @@ from gluonts_tfc.training import TrainingRun, seeded
 from gluonts_tfc.windows import Windows, default_context_length
 
 _CHECKED_FOR_COVARIATES = 100
-_SHORTENED_SHARE = 0.2
 _CONTINUED_SHARE_OF_STEPS, _CONTINUED_SHARE_OF_LR = 0.1, 0.1
 
 
@@ -100,7 +99,7 @@ class TransferEstimator(PyTorchLightningEstimator):
         pretrain_steps: int | None = None,
         pretrain_lr: float = 2e-3,
         adapt_steps: int | None = None,
-        lr: float = 3e-4,
+        lr: float = 5e-4,
         scope: Literal["dataset", "series"] = "dataset",
         loss: Loss = "quantile",
         quantiles: Sequence[float] | None = None,
@@ -364,9 +363,9 @@ class TransferEstimator(PyTorchLightningEstimator):
         if source is not None and trains:
             windows = self.windows(source, network)
             windows.horizon = network.horizon
-            reach = max(network.input_length, windows.context_length // 2)
+            reach = max(windows.context_length // 3, 1)
             examples = Examples(
-                windows, network.members, 2 * self.batch_size, reach, _SHORTENED_SHARE
+                windows, network.members, 2 * self.batch_size, reach, network.input_length
             )
             run = replace(self.run, checkpoint_dir=self.checkpoint_dir)
             checks = self.validation_batches(validation, network)

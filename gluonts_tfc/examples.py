@@ -6,6 +6,8 @@ from torch import Tensor
 from gluonts_tfc.report import NeighbourTable
 from gluonts_tfc.windows import Windows, as_batch, shorten
 
+_SHORTENED_SHARE = 0.5
+
 
 class Examples:
     """Random windows of a set of series, `batch_size` for each of `members`.
@@ -14,8 +16,8 @@ class Examples:
     ----------
     reach
         A window is half as likely for each `reach` points back from its series' end.
-    shortened_share
-        The share of histories that are cut short, to prepare a network for short series.
+    shorten_to
+        If given, half the histories are cut to at most this, to prepare for short series.
     """
 
     table: NeighbourTable | None = None
@@ -26,13 +28,13 @@ class Examples:
         members: int,
         batch_size: int,
         reach: int,
-        shortened_share: float = 0.0,
+        shorten_to: int | None = None,
     ) -> None:
         self.windows = windows
         self.members = members
         self.batch_size = batch_size
         self.reach = reach
-        self.shortened_share = shortened_share
+        self.shorten_to = shorten_to
 
     def __call__(self, device: torch.device) -> dict[str, Tensor]:
         rows = self.windows.to(device).draw_rows(self.members * self.batch_size)
@@ -42,8 +44,8 @@ class Examples:
         """A batch with one example for each of `rows` (members, batch)."""
         windows = self.windows.to(rows.device)
         history, future = windows.gather(windows.draw_in(rows.flatten(), self.reach))
-        if self.shortened_share:
-            history = shorten(history, self.shortened_share, self.reach)
+        if self.shorten_to:
+            history = shorten(history, _SHORTENED_SHARE, self.shorten_to)
         return as_batch(history, future, self.members)
 
 

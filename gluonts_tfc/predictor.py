@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from gluonts.core import serde
 from gluonts.dataset.common import Dataset
@@ -127,7 +128,7 @@ class TransferPredictor(Predictor):
                 if rows is not None:
                     info = {**(info or {}), "scope": "dataset" if rows[index] is None else "series"}
                 start = frequency.shift(entry["start"], len(entry["target"]) + self.lead_time)
-                yield QuantileForecast(arrays[index], start, keys, entry.get("item_id"), info)
+                yield _forecast(arrays[index], start, keys, entry.get("item_id"), info)
 
     def features(self, dataset: Dataset) -> np.ndarray:
         """The hidden features (series, features) of each series' latest window."""
@@ -321,6 +322,16 @@ class TransferPredictor(Predictor):
                 f"The model in {path} is damaged ({error!r}). Save it again."
             ) from None
         return predictor.to(device or "auto"), transformation
+
+
+def _forecast(
+    array: np.ndarray, start: pd.Period, keys: list[str], item_id: Any, info: Any
+) -> QuantileForecast:
+    """GluonTS validates every key of every forecast, which takes longer than the networks do."""
+    forecast = QuantileForecast(array[:1], start, keys[:1], item_id, info)
+    forecast.forecast_array, forecast.forecast_keys = array, list(keys)
+    forecast._forecast_dict = dict(zip(keys, array, strict=True))
+    return forecast
 
 
 def _with_like_gaps(gaps: np.ndarray, horizon: int) -> Iterator[Tensor]:

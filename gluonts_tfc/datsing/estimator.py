@@ -9,6 +9,7 @@ import torch
 from gluonts.core.component import validated
 
 from gluonts_tfc import softdtw
+from gluonts_tfc.blending import self_reliance
 from gluonts_tfc.datsing.bundled import SHAPES, backbone_name, load_backbone
 from gluonts_tfc.datsing.lightning_module import DATSINGLightningModule
 from gluonts_tfc.datsing.module import NBEATS, Stack
@@ -34,7 +35,8 @@ class DATSINGEstimator(TransferEstimator):
     k
         Neighbours of each target series. 0 turns the step off.
     neighbour_share
-        The share of each batch that neighbours take.
+        The share of each batch that neighbours take. Left unset, it falls from 0.9 to 0.1 as the
+        target grows.
     pool_size
         How many random source windows are searched.
     similarity
@@ -57,7 +59,7 @@ class DATSINGEstimator(TransferEstimator):
     """
 
     network_type = NBEATS
-    default_pretrain_steps = 3_000
+    default_pretrain_steps = 2_000
 
     @validated(base_model=TransferEstimator.__init__.Model)  # type: ignore[attr-defined]
     def __init__(
@@ -66,11 +68,11 @@ class DATSINGEstimator(TransferEstimator):
         prediction_length: int,
         pretrained: str | None = "bundled",
         k: int = 50,
-        neighbour_share: float = 0.3,
+        neighbour_share: float | None = None,
         pool_size: int = 10_000,
         similarity: Literal["soft-dtw", "tfc"] = "soft-dtw",
         gamma: float = 1.0,
-        adversary_weight: float = 0.1,
+        adversary_weight: float = 0.05,
         stacks: Sequence[Stack] | None = None,
         blocks: int | None = None,
         layers: int | None = None,
@@ -133,8 +135,10 @@ class DATSINGEstimator(TransferEstimator):
             neighbours = find_neighbours(
                 examples.windows, source, self.seasons[0], self.k, self.pool_size, self._search
             )
-        general = self.adversary_weight > 0
-        return NeighbourExamples(examples, source, neighbours, self.neighbour_share, general)
+        share = self.neighbour_share
+        if share is None:
+            share = 0.9 - 0.8 * self_reliance(examples.windows.series)
+        return NeighbourExamples(examples, source, neighbours, share, self.adversary_weight > 0)
 
     def _search(self, queries: np.ndarray, pool: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
         if self.similarity == "soft-dtw":

@@ -17,7 +17,7 @@ from gluonts_tfc.windows import Cuts, Windows, as_batch
 Search = Callable[[np.ndarray, np.ndarray, int], tuple[np.ndarray, ...]]
 _MAX_COMPARED_POINTS = 24
 _CHUNK = 4_096
-_GENERAL_SHARE = 0.33  # of the batch size, drawn on top for the discriminator
+_GENERAL_SHARE = 0.67  # of the batch size, drawn on top for the discriminator
 
 
 @dataclass(frozen=True)
