@@ -52,9 +52,10 @@ def load_task(folder: Path, name: str, seed: int, validation: bool = False) -> T
             test, test_labels = arrays["X_test"], arrays["y_test"]
     classes, labels = np.unique(labels, return_inverse=True)
     if count := LABELS_A_CLASS[name]:
-        rng = np.random.default_rng(seed)
         members = (np.flatnonzero(labels == label) for label in range(len(classes)))
-        rows = np.concatenate([rng.choice(each, count, replace=False) for each in members])
+        rows = np.concatenate(
+            [np.random.default_rng(seed).choice(each, count, replace=False) for each in members]
+        )
         train, labels = train[rows], labels[rows]
     return Task(
         train.astype(np.float32), labels, test.astype(np.float32), classes.searchsorted(test_labels)
