@@ -1,4 +1,4 @@
-"""The rule behind `nonnegative="auto"`."""
+"""The rules behind `nonnegative`."""
 
 from collections.abc import Iterable
 
@@ -18,3 +18,10 @@ def shows_floor(series: Iterable[np.ndarray]) -> bool:
             zeros += int(np.count_nonzero(values == 0))
     enough = points >= _MIN_POINTS or zeros >= _MIN_ZEROS
     return enough and floored >= _MIN_SHARE_OF_SERIES * count
+
+
+def zero_threshold(values: np.ndarray) -> float:
+    """Forecasts below this mean zero: intermittent demand is never just a little above it."""
+    if np.count_nonzero(values == 0) < _MIN_ZEROS or not (values > 0).any():
+        return 0.0
+    return float(values[values > 0].min()) / 2

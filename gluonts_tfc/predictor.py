@@ -22,7 +22,7 @@ from torch import Tensor
 from gluonts_tfc import __version__, frequency, storage
 from gluonts_tfc.adapters import Adapters
 from gluonts_tfc.blending import mix
-from gluonts_tfc.floor import shows_floor
+from gluonts_tfc.floor import shows_floor, zero_threshold
 from gluonts_tfc.inference import forecast_quantiles
 from gluonts_tfc.limits import MAX_HORIZON
 from gluonts_tfc.losses import Loss, point_forecast
@@ -64,7 +64,7 @@ class _Batch:
     entries: list[Mapping[str, Any]]
     series: PackedSeries  # each one's context, up to its latest observed value
     gaps: np.ndarray  # steps from there to the series' end
-    floored: np.ndarray  # whether its forecast stays at or above zero
+    floors: np.ndarray  # quantiles below this become zero; -inf where they may be negative
 
 
 class TransferPredictor(Predictor):
@@ -170,16 +170,16 @@ class TransferPredictor(Predictor):
         entries = transformed(dataset, self.transformation, is_train=False)
         size = min(_BATCH_SIZE, _BATCH_POINTS // (task.context_length + task.horizon * len(LEVELS)))
         for numbered in batcher(enumerate(entries), size):
-            contexts, gaps, floored = [], [], []
+            contexts, gaps, floors = [], [], []
             for position, entry in numbered:
                 target = read_target(entry, position, task.freq)
                 gap = int(np.isnan(target[::-1]).argmin()) if np.isnan(target[-1]) else 0
                 contexts.append((None, target[: len(target) - gap][-task.context_length :]))
                 # Past the limit, only the point of the season still matters.
                 gaps.append(min(gap, MAX_HORIZON + (gap - MAX_HORIZON) % task.seasons[0]))
-                floored.append(self._is_floored(target))
+                floors.append(zero_threshold(target) if self._is_floored(target) else -np.inf)
             chunk = [entry for _, entry in numbered]
-            yield _Batch(chunk, pack_arrays(contexts), np.array(gaps), np.array(floored))
+            yield _Batch(chunk, pack_arrays(contexts), np.array(gaps), np.array(floors))
 
     def _is_floored(self, target: np.ndarray) -> bool:
         if self.task.nonnegative != "auto":
@@ -227,9 +227,13 @@ class TransferPredictor(Predictor):
             np.where(levels >= 0.5, point, -np.inf), np.where(levels <= 0.5, point, np.inf)
         )
         units, origins = batch.series.units[:, None, None], batch.series.origins[:, None, None]
-        floors = np.where(batch.floored, 0.0, -np.inf)[:, None, None]
-        mean = np.maximum(native, (floors - origins) / units) @ MEAN_WEIGHTS[:, None]
-        arrays = np.maximum(np.concatenate([mean, wanted], -1) * units + origins, floors)
+        floors = batch.floors[:, None, None]
+        lowest = np.minimum(floors, 0.0)
+        mean = np.maximum(native * units + origins, lowest) @ MEAN_WEIGHTS[:, None]
+        wanted = wanted * units + origins
+        arrays = np.concatenate(
+            [np.maximum(mean, lowest), np.where(wanted < floors, 0, wanted)], -1
+        )
         return np.ascontiguousarray(arrays.transpose(0, 2, 1))
 
     def __eq__(self, other: object) -> bool:

@@ -8,9 +8,14 @@ from pathlib import Path
 import pandas as pd
 
 from evaluation.results_file import RESULTS, markdown, record
-from evaluation.speed import forecasting, softdtw, tfc
+from evaluation.speed import forecasting, loader, softdtw, tfc
 
-BENCHMARKS = {"forecasting": forecasting.run, "softdtw": softdtw.run, "tfc": tfc.run}
+BENCHMARKS = {
+    "forecasting": forecasting.run,
+    "loader": loader.run,
+    "softdtw": softdtw.run,
+    "tfc": tfc.run,
+}
 
 
 def main() -> None:

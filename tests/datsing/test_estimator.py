@@ -73,7 +73,7 @@ def test_a_useless_source_does_no_harm():
     noisy, signal = seasonal(5, 48)
     junk = dataset(np.exp(0.3 * np.random.default_rng(1).normal(1, 1, (50, 40)).cumsum(1)))
     data = dataset(noisy[:, :-8])
-    estimator = DATSINGEstimator("Q", 8, source=junk, pretrain_steps=30, pretrain_lr=0.02)
+    estimator = DATSINGEstimator("Q", 8, source=junk, pretrain_steps=30, pretrain_lr=0.06)
     predictors = DATSINGEstimator("Q", 8).pretrain(), estimator.pretrain(), estimator.train(data)
     clean, spoilt, kept = (np.abs(levels(p, data) - signal[:, -8:]).mean() for p in predictors)
     assert spoilt > 2 * clean and kept < 1.25 * clean
@@ -124,7 +124,8 @@ def test_a_collection_leaves_the_library_with_its_series():
 def test_series_scope_serves_only_the_histories_that_it_trained_on():
     data = dataset(seasonal(3, 40)[0])
     own, shared = (
-        DATSINGEstimator("Q", 4, scope=s, **QUICK).train(data) for s in ("series", "dataset")
+        DATSINGEstimator("Q", 4, scope=s, blend={"adapted": 1}, **QUICK).train(data)
+        for s in ("series", "dataset")
     )
     first = data[0]
     longer = {**first, "target": np.append(first["target"], 100.0)}
