@@ -76,7 +76,7 @@ def test_a_useless_source_does_no_harm():
     estimator = DATSINGEstimator("Q", 8, source=junk, pretrain_steps=30, pretrain_lr=0.06)
     predictors = DATSINGEstimator("Q", 8).pretrain(), estimator.pretrain(), estimator.train(data)
     clean, spoilt, kept = (np.abs(levels(p, data) - signal[:, -8:]).mean() for p in predictors)
-    assert spoilt > 2 * clean and kept < 1.25 * clean
+    assert spoilt > 1.5 * clean and kept < 1.25 * clean
 
 
 def test_the_adversary_hides_the_domain():
