@@ -2,6 +2,8 @@
 
 Short windows of both sides are hashed by shape. Windows that meet propose an alignment of two
 series, which is then judged over their whole overlap. `docs/softdtw.md` states the rule.
+
+Both halves stay in one file because numba's cache misses edits to functions in other files.
 """
 
 import math

@@ -28,10 +28,14 @@ def main() -> None:
     logging.disable(logging.INFO)
 
     for name in arguments.only:
-        rows = [{"part": name, **row} for row in BENCHMARKS[name](arguments.quick, arguments.m4)]
-        if not arguments.quick:
-            record(RESULTS / "speed.csv", ["part", "work", "peer_name"], rows)
-        table = pd.DataFrame(rows).drop(columns="part").set_index("work")
+        rows = []
+        for row in BENCHMARKS[name](arguments.quick, arguments.m4):
+            rows.append(row)
+            if not arguments.quick:
+                record(
+                    RESULTS / "speed.csv", ["part", "work", "peer_name"], [{"part": name, **row}]
+                )
+        table = pd.DataFrame(rows).set_index("work")
         shown = table.map(lambda cell: f"{cell:.3g}" if isinstance(cell, float) else cell, "ignore")
         print(f"### {name}\n\n{markdown(shown)}\n", flush=True)
 
