@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-_WINDOWS_FOR_A_VERDICT = 10
+_WINDOWS_FOR_A_VERDICT, _SMALLEST_DIFFERENCE = 10, 0.01
 
 
 class Neighbour(NamedTuple):
@@ -63,6 +63,8 @@ class TransferReport:
         if self.gain is None:
             return f"Transfer was not validated on these series. Blend: {blend}."
         verdict, side = ("helped", "lower") if self.gain > 0 else ("did not help", "higher")
+        if abs(self.gain) < _SMALLEST_DIFFERENCE:
+            verdict = "made little difference"
         if self.validation_windows < _WINDOWS_FOR_A_VERDICT:
             verdict = "has too little evidence for a verdict"
         return (

@@ -57,12 +57,13 @@ class Task:
         error, misses = np.abs(actual - point), actual[..., None] - quantiles
         pinball = np.maximum(misses * LEVELS, misses * (np.array(LEVELS) - 1)).mean(-1)
         nonzero = np.where(actual == 0, np.nan, np.abs(actual))
+        inside = (misses[..., 0] >= 0) & (misses[..., -1] <= 0)
         return {
             "MASE": np.nanmean(error / scales),
             "SQL": np.nanmean(2 * pinball / scales),
             "MAPE": 100 * np.nanmean(error / nonzero),
             "sMAPE": 200 * np.nanmean(error / (nonzero + np.abs(point))),
-            "coverage": 100 * np.mean((misses[..., 0] >= 0) & (misses[..., -1] <= 0)),
+            "coverage": 100 * inside.mean() if np.isfinite(quantiles).all() else np.nan,
         }
 
 

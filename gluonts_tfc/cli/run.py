@@ -20,6 +20,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             shown.add(str(message))
             _complain("warning", message)
 
+    # Spinning threads make training many times slower when another program holds a core.
+    # OpenMP reads this when torch is imported.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # Imported only now, so that `--help` is quick.
     module, function = args.command.split(":")
     try:
