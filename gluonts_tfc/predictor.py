@@ -2,34 +2,32 @@
 
 import copy
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from gluonts.core import serde
 from gluonts.dataset.common import Dataset
-from gluonts.itertools import batcher
 from gluonts.model import Predictor
 from gluonts.model.forecast import QuantileForecast
 from gluonts.transform import Transformation
 from torch import Tensor
 
-from gluonts_tfc import __version__, frequency, storage
+from gluonts_tfc import __version__, storage
 from gluonts_tfc.adapters import Adapters
 from gluonts_tfc.blending import mix
-from gluonts_tfc.floor import shows_floor, zero_threshold
+from gluonts_tfc.contexts import Batch, context_batches, with_like_gaps
+from gluonts_tfc.forecasts import as_forecasts, forecast_arrays
 from gluonts_tfc.inference import forecast_quantiles
-from gluonts_tfc.limits import MAX_HORIZON
-from gluonts_tfc.losses import Loss, point_forecast
 from gluonts_tfc.network import ForecastNetwork, Output
-from gluonts_tfc.quantiles import LEVELS, MEAN_WEIGHTS, MEDIAN, interpolation_weights
+from gluonts_tfc.quantiles import LEVELS
 from gluonts_tfc.report import TransferReport
-from gluonts_tfc.series import PackedSeries, pack_arrays, read_target
+from gluonts_tfc.series import PackedSeries
+from gluonts_tfc.task import Task
 from gluonts_tfc.training import is_main_process
 from gluonts_tfc.windows import Windows
 
@@ -38,33 +36,6 @@ _NETWORKS = {
     "nbeats": ("gluonts_tfc.datsing.module", "NBEATS"),
     "tfc": ("gluonts_tfc.tfc.network", "TFCNetwork"),
 }
-_BATCH_SIZE, _BATCH_POINTS = 512, 1_000_000
-
-
-@dataclass(frozen=True)
-class Task:
-    """What is forecast, and from what."""
-
-    freq: str
-    prediction_length: int
-    lead_time: int
-    context_length: int
-    seasons: tuple[int, int]
-    quantiles: tuple[float, ...]
-    loss: Loss
-    nonnegative: bool | str
-
-    @property
-    def horizon(self) -> int:
-        return self.lead_time + self.prediction_length
-
-
-@dataclass(frozen=True)
-class _Batch:
-    entries: list[Mapping[str, Any]]
-    series: PackedSeries  # each one's context, up to its latest observed value
-    gaps: np.ndarray  # steps from there to the series' end
-    floors: np.ndarray  # quantiles below this become zero; -inf where they may be negative
 
 
 class TransferPredictor(Predictor):
@@ -119,16 +90,16 @@ class TransferPredictor(Predictor):
 
     def predict(self, dataset: Dataset, **kwargs: Any) -> Iterator[QuantileForecast]:
         """Yield a forecast for each series, in order. `num_samples` has no effect."""
-        keys = ["mean", *map(str, self.task.quantiles)]
         for batch in self._batches(dataset):
-            rows = [self.adapters.find(entry) for entry in batch.entries] if self.adapters else None
-            arrays = self._finish(self._blend(batch, rows), batch)
-            for index, entry in enumerate(batch.entries):
-                info = entry.get("info")
-                if rows is not None:
-                    info = {**(info or {}), "scope": "dataset" if rows[index] is None else "series"}
-                start = frequency.shift(entry["start"], len(entry["target"]) + self.lead_time)
-                yield _forecast(arrays[index], start, keys, entry.get("item_id"), info)
+            infos, rows = [entry.get("info") for entry in batch.entries], None
+            if self.adapters:
+                rows = [self.adapters.find(entry) for entry in batch.entries]
+                infos = [
+                    {**(info or {}), "scope": "dataset" if row is None else "series"}
+                    for info, row in zip(infos, rows, strict=True)
+                ]
+            arrays = forecast_arrays(self._blend(batch, rows), batch, self.task, self.widths)
+            yield from as_forecasts(arrays, batch, self.task, infos)
 
     def features(self, dataset: Dataset) -> np.ndarray:
         """The hidden features (series, features) of each series' latest window."""
@@ -158,45 +129,28 @@ class TransferPredictor(Predictor):
             for index in range(len(batch.entries)):
                 yield {name: curve[index] for name, curve in curves.items()}
 
-    def _outputs(self, dataset: Dataset) -> Iterator[tuple[_Batch, Output]]:
+    def _outputs(self, dataset: Dataset) -> Iterator[tuple[Batch, Output]]:
         for batch in self._batches(dataset):
             history = self._history(batch.series).expand(self.network.members, -1, -1)
             with torch.no_grad():
                 output = self.network(history, self.task.seasons, 1)
             yield batch, output
 
-    def _batches(self, dataset: Iterable[Mapping[str, Any]]) -> Iterator[_Batch]:
-        task = self.task
+    def _batches(self, dataset: Dataset) -> Iterator[Batch]:
         entries = transformed(dataset, self.transformation, is_train=False)
-        size = min(_BATCH_SIZE, _BATCH_POINTS // (task.context_length + task.horizon * len(LEVELS)))
-        for numbered in batcher(enumerate(entries), size):
-            contexts, gaps, floors = [], [], []
-            for position, entry in numbered:
-                target = read_target(entry, position, task.freq)
-                gap = int(np.isnan(target[::-1]).argmin()) if np.isnan(target[-1]) else 0
-                contexts.append((None, target[: len(target) - gap][-task.context_length :]))
-                # Past the limit, only the point of the season still matters.
-                gaps.append(min(gap, MAX_HORIZON + (gap - MAX_HORIZON) % task.seasons[0]))
-                floors.append(zero_threshold(target) if self._is_floored(target) else -np.inf)
-            chunk = [entry for _, entry in numbered]
-            yield _Batch(chunk, pack_arrays(contexts), np.array(gaps), np.array(floors))
-
-    def _is_floored(self, target: np.ndarray) -> bool:
-        if self.task.nonnegative != "auto":
-            return bool(self.task.nonnegative)
-        return bool(np.fmin.reduce(target) >= 0) and (self.floor_seen or shows_floor([target]))
+        return context_batches(entries, self.task, self.floor_seen)
 
     def _history(self, series: PackedSeries) -> Tensor:
         windows = Windows(series, int(series.lengths.max()), 0)
         return windows.gather(windows.latest())[0].to(self.device)
 
-    def _blend(self, batch: _Batch, rows: list[int | None] | None) -> Tensor:
+    def _blend(self, batch: Batch, rows: list[int | None] | None) -> Tensor:
         """(batch, prediction_length, LEVELS) in packed units. End gaps lengthen the horizon."""
         task, history = self.task, self._history(batch.series)
         weights = {name: weight for name, weight in self.report.blend.items() if weight > 0}
         shifts = self.adapters.gather(rows).to(self.device) if self.adapters and rows else None
         result = torch.empty(len(history), task.prediction_length, len(LEVELS))
-        for group in _with_like_gaps(batch.gaps, task.horizon):
+        for group in with_like_gaps(batch.gaps, task.horizon):
             gaps = torch.from_numpy(batch.gaps)[group]
             forecasts = {
                 name: forecast_quantiles(
@@ -212,29 +166,6 @@ class TransferPredictor(Predictor):
             steps = gaps[:, None] + torch.arange(task.lead_time, task.horizon)
             result[group] = mix(forecasts, weights).cpu()[torch.arange(len(group))[:, None], steps]
         return result
-
-    def _finish(self, quantiles: Tensor, batch: _Batch) -> np.ndarray:
-        """Calibrate and restore: (batch, the mean and the wanted levels, prediction_length)."""
-        quantiles = quantiles.double()
-        median = quantiles[..., MEDIAN, None]
-        offsets = (quantiles - median) * torch.tensor(self.widths)
-        point = point_forecast(quantiles, self.task.loss).numpy()[..., None]
-        native = (median + offsets).sort().values.numpy()
-
-        levels = np.array(self.task.quantiles)
-        wanted = np.maximum.accumulate(native @ interpolation_weights(levels), -1)
-        wanted = wanted.clip(
-            np.where(levels >= 0.5, point, -np.inf), np.where(levels <= 0.5, point, np.inf)
-        )
-        units, origins = batch.series.units[:, None, None], batch.series.origins[:, None, None]
-        floors = batch.floors[:, None, None]
-        lowest = np.minimum(floors, 0.0)
-        mean = np.maximum(native * units + origins, lowest) @ MEAN_WEIGHTS[:, None]
-        wanted = wanted * units + origins
-        arrays = np.concatenate(
-            [np.maximum(mean, lowest), np.where(wanted < floors, 0, wanted)], -1
-        )
-        return np.ascontiguousarray(arrays.transpose(0, 2, 1))
 
     def __eq__(self, other: object) -> bool:
         """Equal settings and equal weights."""
@@ -326,24 +257,6 @@ class TransferPredictor(Predictor):
                 f"The model in {path} is damaged ({error!r}). Save it again."
             ) from None
         return predictor.to(device or "auto"), transformation
-
-
-def _forecast(
-    array: np.ndarray, start: pd.Period, keys: list[str], item_id: Any, info: Any
-) -> QuantileForecast:
-    """GluonTS validates every key of every forecast, which takes longer than the networks do."""
-    forecast = QuantileForecast(array[:1], start, keys[:1], item_id, info)
-    forecast.forecast_array, forecast.forecast_keys = array, list(keys)
-    forecast._forecast_dict = dict(zip(keys, array, strict=True))
-    return forecast
-
-
-def _with_like_gaps(gaps: np.ndarray, horizon: int) -> Iterator[Tensor]:
-    """Groups of rows that share a pass, so that one long gap slows no other series."""
-    doublings = np.ceil(np.log2(1 + gaps / horizon))
-    for count in np.unique(doublings):
-        size = max(1, int(_BATCH_POINTS / (horizon * 2**count * len(LEVELS))))
-        yield from torch.from_numpy(np.flatnonzero(doublings == count)).split(size)
 
 
 def load_shared_network(path: str | Path) -> ForecastNetwork:

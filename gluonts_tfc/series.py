@@ -2,7 +2,7 @@
 
 import warnings
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -12,6 +12,7 @@ import pandas as pd
 
 from gluonts_tfc import frequency
 from gluonts_tfc.limits import MAX_SERIES_LENGTH
+from gluonts_tfc.ragged import SERIES_AT_ONCE, Ragged, in_batches
 
 _COVARIATES = ("feat_dynamic_real", "feat_dynamic_cat", "past_feat_dynamic_real")
 _STATIC_COVARIATES = ("feat_static_real", "feat_static_cat")
@@ -19,6 +20,8 @@ _STATIC_COVARIATES = ("feat_static_real", "feat_static_cat")
 _MAX_LEVEL_OVER_RANGE = 1_000.0
 # A window this far below its series' peak would overflow float32 when a loss divides by its scale.
 _NEGLIGIBLE = 1e-20
+_MAPPINGS = (dict, Mapping)  # asking for `dict` first is several times faster
+_UNOBSERVED = "has no observed value. Remove it."
 
 
 @dataclass(frozen=True)
@@ -55,30 +58,46 @@ class PackedSeries:
 
 
 def pack_arrays(targets: Iterable[tuple[Any, np.ndarray]]) -> PackedSeries:
-    """Pack (id, values) pairs in one pass, never holding more than one series in float64."""
-    values, ends, units, origins, ids = array("f"), array("q"), array("d"), array("d"), []
-    for item_id, target in targets:
-        low, high = float(np.fmin.reduce(target)), float(np.fmax.reduce(target))
-        headroom = _MAX_LEVEL_OVER_RANGE * (high - low)
-        origin = max(low - headroom, 0.0) + min(high + headroom, 0.0) if high > low else 0.0
-        unit = max(high - origin, origin - low) or 1.0
-        values.frombytes(((target - origin) / unit).astype(np.float32).tobytes())
-        ends.append(len(values))
-        units.append(unit)
-        origins.append(origin)
-        ids.append(item_id)
-    flat = np.frombuffer(values, np.float32)
-    for part in np.array_split(flat, len(flat) // 2**20 + 1):
-        part[np.abs(part) < _NEGLIGIBLE] = 0
-    bounds = np.concatenate([np.zeros(1, np.int64), ends]).astype(np.int64)
+    """Pack (id, values) pairs, without checking them."""
+    return pack_batches(in_batches(targets))
+
+
+def pack_batches(batches: Iterable[tuple[list[Any], Ragged]]) -> PackedSeries:
+    """Pack (ids, series) batches in one pass, never holding more than one of them in float64."""
+    # These grow in place, where joining the batches at the end would hold everything twice.
+    values, bounds, units, origins, ids = array("f"), array("q", [0]), array("d"), array("d"), []
+    for batch_ids, batch in batches:
+        scaled, unit, origin = _scale(batch)
+        bounds.frombytes((len(values) + batch.ends).tobytes())
+        values.frombytes(scaled.tobytes())
+        units.frombytes(unit.tobytes())
+        origins.frombytes(origin.tobytes())
+        ids += batch_ids
+    edges = np.frombuffer(bounds, np.int64)
     return PackedSeries(
-        flat,
-        bounds[:-1],
-        bounds[1:],
-        np.array(units),
-        np.array(origins),
+        np.frombuffer(values, np.float32),
+        edges[:-1],
+        edges[1:],
+        np.frombuffer(units),
+        np.frombuffer(origins),
         np.fromiter(ids, object, len(ids)),
     )
+
+
+def _scale(series: Ragged) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The values, units and origins of `PackedSeries`."""
+    low, high = series.lows, series.highs
+    with np.errstate(over="ignore"):  # infinite headroom gives an origin of 0
+        headroom = _MAX_LEVEL_OVER_RANGE * (high - low)
+        origins = np.maximum(low - headroom, 0.0) + np.minimum(high + headroom, 0.0)
+    origins = np.where(high > low, origins, 0.0)
+    units = np.maximum(high - origins, origins - low)
+    units[units == 0] = 1.0
+    scaled = series.values - origins.repeat(series.lengths)
+    scaled /= units.repeat(series.lengths)
+    scaled = scaled.astype(np.float32)
+    scaled[np.abs(scaled) < _NEGLIGIBLE] = 0
+    return scaled, units, origins
 
 
 def concatenate(parts: list[PackedSeries]) -> PackedSeries:
@@ -97,29 +116,54 @@ def pack(
     dataset: Iterable[Mapping[str, Any]], freq: str | None = None, name: str = "the dataset"
 ) -> PackedSeries:
     """Check and pack a dataset. With a `freq`, every entry must have that frequency."""
-    packed = pack_arrays(
-        (identify(entry, position), read_target(entry, position, freq, name))
-        for position, entry in enumerate(dataset)
-    )
+    batches = read_batches(dataset, freq, name)
+    packed = pack_batches((ids, targets) for _, ids, targets in batches)
     if not len(packed):
         raise ValueError(f"There is no series in {name}. Pass at least one.")
     return packed
 
 
 def identify(entry: Mapping[str, Any], position: int) -> Any:
-    item_id = entry.get("item_id") if isinstance(entry, Mapping) else None
+    item_id = entry.get("item_id") if isinstance(entry, _MAPPINGS) else None
     return position if item_id is None else item_id
+
+
+def read_batches(
+    dataset: Iterable[Mapping[str, Any]],
+    freq: str | None,
+    name: str = "the dataset",
+    size: int = SERIES_AT_ONCE,
+) -> Iterator[tuple[list[Mapping[str, Any]], list[Any], Ragged]]:
+    """The entries, ids and values of up to `size` series at a time, checked as by `read_target`."""
+    labelled = (
+        ((entry, identify(entry, position)), _unchecked_values(entry, position, freq, name))
+        for position, entry in enumerate(dataset)
+    )
+    for labels, targets in in_batches(labelled, size):
+        entries, ids = map(list, zip(*labels, strict=True))
+        for row in np.flatnonzero(~(np.isfinite(targets.lows) & np.isfinite(targets.highs))):
+            _check_values(targets[row], ids[row], name)
+        yield entries, ids, targets
 
 
 def read_target(
     entry: Mapping[str, Any], position: int, freq: str | None, name: str = "the dataset"
 ) -> np.ndarray:
     """The entry's values as (time,) float64, or an error that names the series."""
+    target = _unchecked_values(entry, position, freq, name)
+    _check_values(target, identify(entry, position), name)
+    return target
+
+
+def _unchecked_values(
+    entry: Mapping[str, Any], position: int, freq: str | None, name: str
+) -> np.ndarray:
+    """All of `read_target` that needs no look at each point."""
 
     def refusal(problem: str) -> ValueError:
-        return ValueError(f"Series {identify(entry, position)!r} of {name} {problem}")
+        return _refusal(identify(entry, position), name, problem)
 
-    if not isinstance(entry, Mapping) or "target" not in entry:
+    if not isinstance(entry, _MAPPINGS) or "target" not in entry:
         raise refusal(
             "is not a dict with 'start' and 'target'. Pass a GluonTS dataset; "
             "gluonts_tfc.datasets.load_dataset makes one from a name, a file or a frame."
@@ -138,7 +182,7 @@ def read_target(
         if target.dtype.kind in "cmM":
             raise TypeError(f"its type is {target.dtype}")
         if target.size <= MAX_SERIES_LENGTH:
-            target = np.ma.filled(np.asanyarray(entry["target"], dtype=np.float64), np.nan)
+            target = np.asanyarray(entry["target"], np.float64)
     except (TypeError, ValueError) as error:
         raise refusal(f"is not numeric ({error}). Use numbers, and NaN for gaps.") from None
     if target.ndim != 1:
@@ -150,15 +194,22 @@ def read_target(
         raise refusal(
             f"has {len(target):,} points; the limit is {MAX_SERIES_LENGTH:,}. Keep the latest."
         )
-    if not np.isfinite(target).all():
-        if np.isinf(target).any():
-            index = np.isinf(target).argmax()
-            raise refusal(f"has an infinity at index {index}. Replace it, with NaN for a gap.")
-        if np.isnan(target).all():
-            raise refusal("has no observed value. Remove it.")
-    elif not len(target):
-        raise refusal("has no observed value. Remove it.")
-    return target
+    if not len(target):
+        raise refusal(_UNOBSERVED)
+    return np.ma.filled(target, np.nan)
+
+
+def _check_values(target: np.ndarray, item_id: Any, name: str) -> None:
+    if np.isinf(target).any():
+        index = np.isinf(target).argmax()
+        problem = f"has an infinity at index {index}. Replace it, with NaN for a gap."
+        raise _refusal(item_id, name, problem)
+    if np.isnan(target).all():
+        raise _refusal(item_id, name, _UNOBSERVED)
+
+
+def _refusal(item_id: Any, name: str, problem: str) -> ValueError:
+    return ValueError(f"Series {item_id!r} of {name} {problem}")
 
 
 def warn_of_covariates(dataset: Iterable[Mapping[str, Any]]) -> None:
