@@ -1,5 +1,6 @@
 """Matrices and searches on a CUDA device. Tiles and the running best stay there until the end."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,12 +9,14 @@ import torch
 from torch import Tensor
 
 from gluonts_tfc.softdtw import gpu_kernel
-from gluonts_tfc.softdtw.gpu_kernel import BLOCK, STRIP
 from gluonts_tfc.softdtw.inputs import Batch
-from gluonts_tfc.softdtw.kernel import DRIFT, ENTROPY, LOG2_E, ROUNDING, TOLERANCE
+from gluonts_tfc.softdtw.kernel import LOG2_E
 
-_TILE_FLOATS = 2**26  # of scratch rows and bookkeeping: a quarter of a gigabyte in float32
-_BOOKKEEPING = 32  # floats for each pair
+STRIP = 8  # rows in a thread's registers
+LANES = 128  # threads in a program
+_TILE_PAIRS = 2**25  # some milliseconds even of short series, beside which a wait is nothing
+_TILE_ROWS = 256
+_SCRATCH_BYTES = 2**29
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,7 @@ class Device:
     def matrix(self, a: Batch, b: Batch, gamma: float, band: int, divergence: bool) -> np.ndarray:
         out = np.empty((len(a), len(b)))
         for x, y, distances in self._tiles(a, b, gamma, band, divergence):
-            where = np.ix_(x.positions.cpu().numpy(), y.positions.cpu().numpy())
-            out[where] = distances.cpu().numpy()
+            torch.from_numpy(out)[x.positions.cpu()[:, None], y.positions.cpu()] = distances.cpu()
         return out
 
     def search(
@@ -49,35 +51,30 @@ class Device:
         best = torch.full((len(queries), k), torch.inf, dtype=torch.float64, device=self.device)
         positions = torch.zeros_like(best, dtype=torch.int64)
         for x, y, distances in self._tiles(queries, pool, gamma, band, divergence=True):
-            values = torch.cat([best[x.positions], distances], 1)
-            places = torch.cat([positions[x.positions], y.positions.expand(len(x), -1)], 1)
-            # topk breaks ties anyhow, so it only finds the cut-off; ties there go by position.
-            cut = values.topk(k, largest=False).values[:, -1:]
-            priority = torch.where(values == cut, places, torch.where(values < cut, -1, len(pool)))
-            kept = priority.topk(k, largest=False, sorted=False).indices
-            best[x.positions] = values.gather(1, kept)
-            positions[x.positions] = places.gather(1, kept)
+            rows = x.positions
+            best[rows], positions[rows] = _merge(
+                best[rows], positions[rows], distances, y.positions
+            )
         return best.cpu().numpy(), positions.cpu().numpy()
 
     def _tiles(
         self, a: Batch, b: Batch, gamma: float, band: int, divergence: bool
     ) -> Iterator[tuple[_Group, _Group, Tensor]]:
-        pairs = max(1, _TILE_FLOATS // (max(a.longest, b.longest) + _BOOKKEEPING))
-        width = min(len(b), max(1, pairs // min(len(a), 256)))
+        # Neither a tile nor a group's values may pass `_TILE_PAIRS` entries.
+        width = min(len(b), _TILE_PAIRS // max(min(len(a), _TILE_ROWS), b.longest))
+        height = _TILE_PAIRS // max(width, a.longest)
 
         def half_own(group: _Group) -> Tensor:
-            each = torch.arange(len(group), device=self.device)
             if divergence and gamma:
-                return _distances(group, group, each, each, gamma, band) / 2
-            return torch.zeros_like(each)
+                return _distances(group, group, gamma, band, own=True) / 2
+            return torch.zeros_like(group.centres)
 
-        row_groups = [(x, half_own(x)) for x in self._groups(a, pairs // width)]
+        row_groups = [(x, half_own(x)) for x in self._groups(a, height)]
         for y in self._groups(b, width):
             y_terms = half_own(y)
             for x, x_terms in row_groups:
-                pair = torch.arange(len(x) * len(y), device=self.device)
-                distances = _distances(x, y, pair // len(y), pair % len(y), gamma, band)
-                yield x, y, distances.view(len(x), len(y)) - y_terms - x_terms[:, None]
+                distances = _distances(x, y, gamma, band).view(len(x), len(y))
+                yield x, y, distances.sub_(y_terms).sub_(x_terms[:, None])
 
     def _groups(self, batch: Batch, size: int) -> Iterator[_Group]:
         values, bounds, order = (
@@ -92,38 +89,56 @@ class Device:
             yield _Group(positions, table, lengths.int(), (low + high) / 2, (high - low) / 2)
 
 
-def _distances(x: _Group, y: _Group, a: Tensor, b: Tensor, gamma: float, band: int) -> Tensor:
-    """Soft-DTW of each `x[a[p]]` and `y[b[p]]`, in float32 and, where unsafe, in float64."""
-    result = _launch(x, y, a, b, gamma, band, torch.float32)
-    steps = (x.lengths[a] + y.lengths[b]).double()
-    blur = x.half_ranges[a] * ROUNDING
-    # As on the CPU, but here rounding is relative to the path's cost, which may dwarf the result.
-    path_cost = (result + steps * (ENTROPY * gamma)).abs()
-    error = steps * (ROUNDING * gamma + blur * blur + DRIFT * path_cost)
-    error += blur * (steps * path_cost).sqrt()
-    unsafe = (~(result.abs().clamp(min=1) * TOLERANCE - error >= 0)).nonzero()[:, 0]
-    if len(unsafe):
-        result[unsafe] = _launch(x, y, a[unsafe], b[unsafe], gamma, band, torch.float64)
-    return result
+def _merge(best: Tensor, positions: Tensor, tile: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's least k among its sorted `best` and a tile. Ties go by position."""
+    k, cut = best.shape[1], best[:, -1:]
+    if len(columns) > k and cut.isinf().any():
+        cut = tile.topk(k, largest=False).values[:, -1:]
+    # Few entries make the cut, and only they are sorted.
+    row, column = (tile <= cut).nonzero(as_tuple=True)
+    each_row = torch.arange(len(best), device=best.device)
+    rows = torch.cat([each_row.repeat_interleave(k), row])
+    values = torch.cat([best.flatten(), tile[row, column]])
+    places = torch.cat([positions.flatten(), columns[column]])
+    order = places.argsort()
+    for key in values, rows:
+        order = order[key[order].argsort(stable=True)]
+    starts = torch.searchsorted(rows[order], each_row)
+    kept = order[starts[:, None] + torch.arange(k, device=best.device)]
+    return values[kept], places[kept]
 
 
-def _launch(
-    x: _Group, y: _Group, a: Tensor, b: Tensor, gamma: float, band: int, dtype: torch.dtype
-) -> Tensor:
-    count, device = len(a), a.device
-    a, b = (torch.nn.functional.pad(index, (0, -count % BLOCK)) for index in (a, b))
-    rows, columns = -(-len(x.values) // STRIP) * STRIP, len(y.values)
-    n, m = x.lengths[a[:count]], y.lengths[b[:count]]
-    behind, ahead = (
-        rows + band - int(torch.minimum(n, m).min()),
-        band - rows + int(torch.maximum(n, m).max()),
+def _distances(x: _Group, y: _Group, gamma: float, band: int, own: bool = False) -> Tensor:
+    """Soft-DTW of all pairs, flat, or with `own` of each series and itself."""
+    out = x.values.new_empty(len(x) if own else len(x) * len(y))
+    every_pair = torch.arange(len(out), dtype=torch.int32, device=out.device)
+    _fill(out, every_pair, x, y, gamma, band, own, torch.float32)
+    _fill(out, out.isnan().nonzero()[:, 0].int(), x, y, gamma, band, own, torch.float64)
+    return out
+
+
+def _fill(
+    out: Tensor,
+    pairs: Tensor,
+    x: _Group,
+    y: _Group,
+    gamma: float,
+    band: int,
+    own: bool,
+    dtype: torch.dtype,
+) -> None:
+    if not len(pairs):
+        return
+    softness, width = max(gamma / LOG2_E, 1e-300), len(y.values)
+    constants = out.new_tensor([gamma, softness, 1 / softness, torch.finfo(dtype).max]).to(dtype)
+    programs = min(
+        math.ceil(len(pairs) / LANES), _SCRATCH_BYTES // (width * LANES * dtype.itemsize)
     )
-    softness = max(gamma / LOG2_E, 1e-300)
-    constants = torch.tensor([1 / softness, softness], dtype=torch.float64).to(device, dtype)
-    edge = torch.full((len(a) * columns,), torch.inf, dtype=dtype, device=device)
-    out = torch.empty(len(a), dtype=dtype, device=device)
-    arrays = x.values, x.lengths, x.centres, y.values, y.lengths, a, b, constants, edge, out
-    sizes = len(x), len(y), rows, columns, behind, ahead, band
+    scratch = constants.new_empty((programs, width, LANES))
+    series = x.values, x.lengths, x.centres, x.half_ranges, y.values, y.lengths
+    sizes = len(x), len(y), int(own), width, band
+    form = gamma > 0, band < max(len(x.values), width), STRIP, LANES
     with torch.cuda.device_of(out):
-        gpu_kernel.pairs[len(a) // BLOCK,](*arrays, *sizes, SOFT=gamma > 0, LANES=BLOCK)
-    return out[:count].double()
+        for part in pairs.split(programs * LANES):
+            launch = gpu_kernel.fill[math.ceil(len(part) / LANES),]
+            launch(*series, part, out, constants, scratch, len(part), *sizes, *form)

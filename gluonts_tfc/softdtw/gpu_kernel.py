@@ -1,149 +1,123 @@
-"""The Triton kernel: one pair for each thread, and a strip of four rows in its registers.
+"""The Triton kernel: one pair for each thread, and a strip of rows in its registers.
 
-Within a strip a cell holds `cost - gamma * log(mass)`, where `cost` is the plain minimum, so it
-takes three hardware exponentials and no logarithm. Only a strip's last row goes to memory.
+Within a strip a cell holds `(cost, mass)`, which stands for `cost - gamma * log(mass)`, so it takes
+two hardware exponentials and no logarithm. Only a strip's last row goes to memory.
 """
 
 import triton
 import triton.language as tl
 
-STRIP = 4
-BLOCK = 128
-_STRIP = tl.constexpr(STRIP)
-_NEVER = tl.constexpr(float("inf"))
+from gluonts_tfc.softdtw import kernel
+
+_TOLERANCE = tl.constexpr(kernel.TOLERANCE)
+_ROUNDING = tl.constexpr(kernel.ROUNDING)
+_DRIFT = tl.constexpr(kernel.DRIFT)
+_ENTROPY = tl.constexpr(kernel.ENTROPY)
 
 
 @triton.jit
-def _cell(
-    difference: tl.tensor,
-    inside: tl.tensor,
-    corner: tl.tensor,
-    corner_mass: tl.tensor,
-    up: tl.tensor,
-    up_mass: tl.tensor,
-    left: tl.tensor,
-    left_mass: tl.tensor,
-    sharpness: tl.tensor,
-    SOFT: tl.constexpr,
-) -> tuple:
-    least = tl.minimum(tl.minimum(corner, up), left)
-    mass = left_mass
+def _soft_minimum(a: tl.tuple, b: tl.tuple, sharpness: tl.tensor, SOFT: tl.constexpr) -> tuple:
+    mass = a[1]
     if SOFT:
-        finite = tl.where(least < _NEVER, least, 0.0)
-        mass = (
-            corner_mass * tl.exp2((finite - corner) * sharpness)
-            + up_mass * tl.exp2((finite - up) * sharpness)
-            + left_mass * tl.exp2((finite - left) * sharpness)
-        )
-    return tl.where(inside, least + difference * difference, _NEVER), mass
+        share = tl.exp2(tl.abs(a[0] - b[0]) * -sharpness)
+        mass = tl.where(a[0] < b[0], a[1] + share * b[1], b[1] + share * a[1])
+    return tl.minimum(a[0], b[0]), mass
 
 
 @triton.jit
-def _row(x: tl.tensor, i: tl.tensor, stride: tl.tensor, centre: tl.tensor, one: tl.tensor) -> tuple:
-    """The value of row `i` and its cost in column 0. Rows before the first repeat the boundary."""
-    value = tl.load(x + (i - 1).to(tl.int64) * stride, mask=i > 0, other=_NEVER) - centre
-    return value.to(one.dtype), tl.where(i > 0, _NEVER, one - one)
+def _float32_suffices(
+    result: tl.tensor, half_range: tl.tensor, steps: tl.tensor, gamma: tl.tensor
+) -> tl.tensor:
+    """As on the CPU, but rounding is relative to the path's cost, which may dwarf the result."""
+    size, blur = tl.abs(result), half_range * _ROUNDING
+    path_cost = tl.abs(result + steps * gamma * _ENTROPY)
+    error = steps * (gamma * _ROUNDING + blur * blur + path_cost * _DRIFT)
+    error += blur * tl.sqrt(steps * path_cost)
+    return (error <= tl.maximum(size, 1.0) * _TOLERANCE) & (size + gamma < 1e30)
 
 
-@triton.jit(do_not_specialize=["x_count", "y_count", "rows", "columns", "behind", "ahead", "band"])
-def pairs(
+@triton.jit(
+    do_not_specialize=["count", "x_count", "y_count", "own", "width", "band"],
+    do_not_specialize_on_alignment=["pairs"],
+)
+def fill(
     x: tl.tensor,  # (time, x_count) float64
     x_lengths: tl.tensor,
     centres: tl.tensor,
-    y: tl.tensor,  # (time, y_count) float64
+    half_ranges: tl.tensor,
+    y: tl.tensor,  # (width, y_count) float64
     y_lengths: tl.tensor,
-    x_index: tl.tensor,  # (pairs,), a multiple of BLOCK
-    y_index: tl.tensor,
-    constants: tl.tensor,  # log2(e) / gamma and its inverse, in the precision to work in
-    edge: tl.tensor,  # (pairs * columns,) scratch, full of infinity
-    out: tl.tensor,  # (pairs,)
+    pairs: tl.tensor,  # (count,) the places of `out` to fill
+    out: tl.tensor,  # (x_count, y_count) float64; with `own`, its diagonal alone
+    constants: tl.tensor,  # in the precision to work in
+    scratch: tl.tensor,  # (programs, width, LANES), likewise
+    count: int,
     x_count: int,
     y_count: int,
-    rows: int,  # a multiple of STRIP; shorter series are padded at the top
-    columns: int,
-    behind: int,  # how far any pair's band reaches to either side of a padded row
-    ahead: int,
+    own: int,
+    width: int,
     band: int,
     SOFT: tl.constexpr,
+    BANDED: tl.constexpr,
+    STRIP: tl.constexpr,
     LANES: tl.constexpr,
 ) -> None:
-    start, lane = tl.program_id(0).to(tl.int64) * LANES, tl.arange(0, LANES)
-    a, b = tl.load(x_index + start + lane), tl.load(y_index + start + lane)
+    """Write the soft-DTW of each pair, or NaN where float32 is too coarse for it."""
+    program, lane = tl.program_id(0), tl.arange(0, LANES)
+    pair = tl.load(pairs + tl.minimum(program * LANES + lane, count - 1))
+    a, b = tl.where(own != 0, pair, pair // y_count), pair % y_count
     n, m, centre = tl.load(x_lengths + a), tl.load(y_lengths + b), tl.load(centres + a)
-    sharpness, softness = tl.load(constants), tl.load(constants + 1)
-    one = tl.full((LANES,), 1.0, sharpness.dtype)
-    last_row = edge + start * columns + lane  # column j is at (j - 1) * LANES
-    below, above = -band - tl.maximum(n - m, 0), band + tl.maximum(m - n, 0)
+    gamma, softness = tl.load(constants), tl.load(constants + 1)
+    # The boundary is the largest float, as infinity less itself would be NaN.
+    sharpness, never = tl.load(constants + 2), tl.load(constants + 3)
+    one = tl.full((LANES,), 1.0, gamma.dtype)
+    last_row = scratch + program * width * LANES + lane  # rows and columns count from 0
 
-    for top in range(0, rows, _STRIP):
-        i = top + 1 - (rows - n)
-        first = tl.maximum(top + 1 - behind, 1)
-        stop = tl.minimum(top + _STRIP + ahead, columns) + 1
-        x0, left0 = _row(x + a, i, x_count, centre, one)
-        x1, left1 = _row(x + a, i + 1, x_count, centre, one)
-        x2, left2 = _row(x + a, i + 2, x_count, centre, one)
-        x3, left3 = _row(x + a, i + 3, x_count, centre, one)
-        mass0, mass1, mass2, mass3 = one, one, one, one
-        corner = tl.where(i > 1, _NEVER, one - one)
-        if first > 1:
-            corner = tl.load(last_row + (first - 2) * LANES)
+    # Series are padded at the top, so that all end in the last row of the last strip.
+    rows, columns = tl.cdiv(tl.max(n), STRIP) * STRIP, tl.max(m)
+    behind = rows + band - tl.min(tl.minimum(n, m))  # how far any lane's band reaches
+    ahead = band - rows + tl.max(tl.maximum(n, m))
+    below, above = -band - tl.maximum(n - m, 0), band + tl.maximum(m - n, 0)
+    written = tl.zeros_like(m)  # columns of `last_row`
+    for top in range(0, rows, STRIP):
+        i = top - (rows - n)
+        first, stop = tl.maximum(top - behind, 0), tl.minimum(top + STRIP + ahead, columns)
+        values, lefts = (), ()
+        for r in tl.static_range(STRIP):
+            value = tl.load(x + a + (i + r) * x_count, i + r >= 0, float("inf")) - centre
+            values += (value.to(one.dtype),)
+            lefts += ((tl.where(i + r < 0, 0.0, never), one),)
+        up_left = tl.where(i > 0, never, 0.0)
+        if first > 0:
+            up_left = tl.load(last_row + (first - 1) * LANES)
+        next_y = tl.load(y + b + first * y_count)
+        next_up = tl.load(last_row + first * LANES, first < written, never)
         for j in range(first, stop):
-            value = (tl.load(y + b + (j - 1) * tl.cast(y_count, tl.int64)) - centre).to(one.dtype)
-            up = tl.load(last_row + (j - 1) * LANES)
-            low, high = j - i - above, j - i - below  # the strip's rows that hold column j
-            new0, new_mass0 = _cell(
-                x0 - value,
-                (low <= 0) & (high >= 0),
-                corner,
-                one,
-                up,
-                one,
-                left0,
-                mass0,
-                sharpness,
-                SOFT,
-            )
-            new1, new_mass1 = _cell(
-                x1 - value,
-                (low <= 1) & (high >= 1),
-                left0,
-                mass0,
-                new0,
-                new_mass0,
-                left1,
-                mass1,
-                sharpness,
-                SOFT,
-            )
-            new2, new_mass2 = _cell(
-                x2 - value,
-                (low <= 2) & (high >= 2),
-                left1,
-                mass1,
-                new1,
-                new_mass1,
-                left2,
-                mass2,
-                sharpness,
-                SOFT,
-            )
-            left3, mass3 = _cell(
-                x3 - value,
-                (low <= 3) & (high >= 3),
-                left2,
-                mass2,
-                new2,
-                new_mass2,
-                left3,
-                mass3,
-                sharpness,
-                SOFT,
-            )
-            corner, left0, left1, left2 = up, new0, new1, new2
-            mass0, mass1, mass2 = new_mass0, new_mass1, new_mass2
-            bottom = left3
+            other = (next_y - centre).to(one.dtype)
+            corner, cell, up_left = (up_left, one), (next_up, one), next_up
+            # Loading a column ahead hides the memory's latency.
+            next_y = tl.load(y + b + (j + 1) * y_count, j + 1 < m, 0.0)
+            next_up = tl.load(last_row + (j + 1) * LANES, j + 1 < written, never)
+            column = ()
+            for r in tl.static_range(STRIP):
+                earlier = _soft_minimum(corner, lefts[r], sharpness, SOFT)
+                cost, mass = _soft_minimum(earlier, cell, sharpness, SOFT)
+                difference = values[r] - other
+                cost = tl.minimum(cost + difference * difference, never)
+                if BANDED:
+                    cost = tl.where((j - i - above <= r) & (j - i - below >= r), cost, never)
+                corner, cell = lefts[r], (cost, mass)
+                column += (cell,)
+            lefts = column
+            bottom = cell[0]
             if SOFT:
-                bottom -= softness * tl.log2(mass3)
-            tl.store(last_row + (j - 1) * LANES, bottom)
+                bottom -= softness * tl.log2(cell[1])
+            tl.store(last_row + j * LANES, bottom)
+        written = tl.minimum(stop, m)
         tl.debug_barrier()
-    tl.store(out + start + lane, tl.load(last_row + (m - 1) * LANES))
+
+    result = tl.load(last_row + (m - 1) * LANES)
+    if one.dtype == tl.float32:
+        half_range = tl.load(half_ranges + a).to(tl.float32)
+        result = tl.where(_float32_suffices(result, half_range, n + m, gamma), result, float("nan"))
+    tl.store(out + pair, result)

@@ -29,6 +29,7 @@ def device(request, monkeypatch):
     pytest.importorskip("triton")
     from gluonts_tfc.softdtw import gpu
 
+    monkeypatch.setattr(gpu, "STRIP", 3)  # so that the short series here span several
     monkeypatch.setattr(api, "_backend", lambda _: gpu.Device(torch.device("cpu")))
     return "cuda"
 
@@ -143,6 +144,8 @@ def test_results_do_not_depend_on_tiles_or_threads(device, monkeypatch):
     monkeypatch.setattr(cpu, "_TILE_CELLS", 1)
     monkeypatch.setattr(cpu, "_threads", lambda: 3)
     if device != "cpu":
-        monkeypatch.setattr("gluonts_tfc.softdtw.gpu._TILE_FLOATS", 400)
+        monkeypatch.setattr("gluonts_tfc.softdtw.gpu._TILE_PAIRS", 12)
+        monkeypatch.setattr("gluonts_tfc.softdtw.gpu.LANES", 4)
+        monkeypatch.setattr("gluonts_tfc.softdtw.gpu._SCRATCH_BYTES", 128)
     for tiled, expected in zip(results(), whole, strict=True):
         np.testing.assert_allclose(tiled, expected, atol=1e-6)
