@@ -8,8 +8,10 @@ Both halves stay in one file because numba's cache misses edits to functions in 
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from gluonts_tfc.series import PackedSeries
@@ -29,7 +31,8 @@ _WINDOW_POINTS = (7, 4, 7)
 _NEIGHBOURS = 8
 _GAP_PATTERNS = 64
 _EFFORT = 256
-_POINTS_AT_ONCE = 2**21
+# These bound the memory. The source is scanned once for each part of the target.
+_INDEXED_POINTS, _SCANNED_POINTS = 2**21, 2**17
 
 
 class _Arrays(NamedTuple):
@@ -55,19 +58,39 @@ def find_copies(source: PackedSeries, target: PackedSeries) -> np.ndarray:
     """
     found = np.zeros(len(source), bool)
     for kind, offsets, sources, targets in _searches(source, target):
-        for target_rows in _parts(target, targets):
-            indexed = _arrays(target, target_rows)
-            points = int(target.lengths[target_rows].sum())
-            cells = 2 ** min(22, points.bit_length() + 3)
-            keys, owners, places = _windows(indexed, kind, offsets, cells)
-            order = keys.argsort()
-            firsts = np.bincount(keys.astype(np.int64) + 1, minlength=cells + 1).cumsum()
-            index = keys[order], owners[order], places[order], firsts
-            for rows in _parts(source, sources[~found[sources]]):
-                scanned = _arrays(source, rows)
-                windows = _windows(scanned, kind, offsets, cells)
-                found[rows] = _join(scanned, windows, indexed, index, kind)
+        for rows in _parts(target, targets, _INDEXED_POINTS):
+            _search(source, sources[~found[sources]], _arrays(target, rows), kind, offsets, found)
     return found
+
+
+def _search(
+    source: PackedSeries,
+    rows: np.ndarray,
+    target: _Arrays,
+    kind: int,
+    offsets: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """Mark in `found` those of the source's `rows` that one kind of window shows to be copies."""
+    points = int((target.ends - target.starts).sum())
+    wanted = every_cell = np.ones(2 ** min(22, points.bit_length() + 3), bool)
+    parts = _parts(source, rows, _SCANNED_POINTS)
+    if (source.ends[rows] - source.starts[rows]).sum() < points:
+        # Sorting is most of the work, so skip the cells that a small source never looks in.
+        wanted = ~every_cell
+        for part in parts:
+            wanted[_windows(_arrays(source, part), kind, offsets, every_cell)[0].astype(int)] = True
+    index = _index(target, kind, offsets, wanted)
+
+    def scan(part: np.ndarray) -> None:
+        scanned = _arrays(source, part)
+        found[part] = _join(scanned, _windows(scanned, kind, offsets, wanted), target, index, kind)
+
+    # The first part runs here, so that a small source starts no thread.
+    for part in parts[:1]:
+        scan(part)
+    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as threads:  # type: ignore[attr-defined]
+        list(threads.map(scan, parts[1:]))
 
 
 def _searches(
@@ -96,8 +119,8 @@ def _gap_patterns(series: PackedSeries, points: int) -> Iterator[tuple[np.ndarra
         )
 
 
-def _parts(series: PackedSeries, rows: np.ndarray) -> list[np.ndarray]:
-    part = (series.ends[rows] - series.starts[rows]).cumsum() // _POINTS_AT_ONCE
+def _parts(series: PackedSeries, rows: np.ndarray, points: int) -> list[np.ndarray]:
+    part = (series.ends[rows] - series.starts[rows]).cumsum() // points
     return np.split(rows, np.flatnonzero(np.diff(part)) + 1) if len(rows) else []
 
 
@@ -139,22 +162,46 @@ def _tightest_windows(series: _Arrays, points: int, masks: np.ndarray) -> None:
             seen += 1
 
 
-def _windows(series: _Arrays, kind: int, offsets: np.ndarray, cells: int) -> Any:
-    """Each window's key, series and position. A key is a hashed cell plus a place within it."""
+def _windows(series: _Arrays, kind: int, offsets: np.ndarray, wanted: np.ndarray) -> Any:
+    """Each window's key, series and position. A key is a hashed cell plus a place within it.
+
+    `wanted` (cells,) says in which cells windows are kept.
+    """
     size = (series.ends - series.starts).sum()
     out = np.empty(size), np.empty(size, np.int32), np.empty(size, np.int32)
     scratch = np.empty(len(offsets)), np.empty(len(offsets), np.int64)
-    count = _key_windows(series, kind, offsets, cells, scratch, out)
+    count = _key_windows(series, kind, offsets, wanted, scratch, out)
     return tuple(column[:count] for column in out)
+
+
+def _index(series: _Arrays, kind: int, offsets: np.ndarray, wanted: np.ndarray) -> Any:
+    """`_windows` in the order of their keys, and where each cell begins in that order."""
+    keys, owners, places = _windows(series, kind, offsets, wanted)
+    order = keys.argsort()
+    keys.sort()
+    owners = owners[order]
+    places = places[order]
+    del order
+    firsts = np.zeros(len(wanted) + 1, np.int32)
+    _count_before_cells(keys, firsts)
+    return keys, owners, places, firsts
+
+
+@entry_point
+def _count_before_cells(keys: np.ndarray, firsts: np.ndarray) -> None:
+    for key in keys:
+        firsts[int(key) + 1] += 1
+    for cell in range(1, len(firsts)):
+        firsts[cell] += firsts[cell - 1]
 
 
 @entry_point
 def _key_windows(
-    series: _Arrays, kind: int, offsets: Any, cells: int, scratch: Any, out: Any
+    series: _Arrays, kind: int, offsets: Any, wanted: Any, scratch: Any, out: Any
 ) -> int:
     values, starts, ends, units, origins = series
     (window, times), (keys, owners, places), count = scratch, out, 0
-    last = len(offsets) - 1
+    last, cells = len(offsets) - 1, len(wanted)
     for row in range(len(starts)):
         x, events = values[starts[row] : ends[row]], 0
         for t in range(len(x) - (0 if kind == _EVENTS else offsets[last])):
@@ -179,7 +226,7 @@ def _key_windows(
             if not math.isnan(place):
                 cell = ((cell + timing * 1_048_583) * 0x2545F4914F6CDD1D >> 40) & (cells - 1)
                 keys[count], owners[count], places[count] = cell + place, row, t
-                count += 1
+                count += wanted[cell]
     return count
 
 

@@ -142,6 +142,8 @@ def test_only_the_selected_points_count():
 
 
 def test_large_sets_go_in_parts_with_the_same_result(monkeypatch):
-    monkeypatch.setattr(copies, "_POINTS_AT_ONCE", 200)
+    monkeypatch.setattr(copies, "_INDEXED_POINTS", 500)
+    monkeypatch.setattr(copies, "_SCANNED_POINTS", 200)
     series = walks(12, 30)
     assert found(series[:20], series[15:]) == list(range(15, 20))
+    assert found(series[12:17], series[15:]) == [3, 4]  # a source smaller than a part
