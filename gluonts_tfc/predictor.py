@@ -28,6 +28,7 @@ from gluonts_tfc.quantiles import LEVELS
 from gluonts_tfc.report import TransferReport
 from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.task import Task
+from gluonts_tfc.threads import sharing_cores
 from gluonts_tfc.training import is_main_process
 from gluonts_tfc.windows import Windows
 
@@ -98,7 +99,8 @@ class TransferPredictor(Predictor):
                     {**(info or {}), "scope": "dataset" if row is None else "series"}
                     for info, row in zip(infos, rows, strict=True)
                 ]
-            arrays = forecast_arrays(self._blend(batch, rows), batch, self.task, self.widths)
+            with sharing_cores():
+                arrays = forecast_arrays(self._blend(batch, rows), batch, self.task, self.widths)
             yield from as_forecasts(arrays, batch, self.task, infos)
 
     def features(self, dataset: Dataset) -> np.ndarray:
@@ -132,7 +134,7 @@ class TransferPredictor(Predictor):
     def _outputs(self, dataset: Dataset) -> Iterator[tuple[Batch, Output]]:
         for batch in self._batches(dataset):
             history = self._history(batch.series).expand(self.network.members, -1, -1)
-            with torch.no_grad():
+            with torch.no_grad(), sharing_cores():
                 output = self.network(history, self.task.seasons, 1)
             yield batch, output
 

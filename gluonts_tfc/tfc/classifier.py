@@ -24,6 +24,7 @@ from gluonts_tfc.tfc.encoder import (
 from gluonts_tfc.tfc.lightning_module import FineTuningModule, ViewSampler
 from gluonts_tfc.tfc.probe import Probe, fit_probe
 from gluonts_tfc.tfc.signals import Signals, is_array, read_signals
+from gluonts_tfc.threads import sharing_cores
 from gluonts_tfc.training import TrainingRun, is_main_process
 
 _FINE_TUNING_BATCH = 32
@@ -163,6 +164,7 @@ class TFCClassifier(ClassifierMixin, BaseEstimator):
             )
         return clone(self.encoder)
 
+    @sharing_cores()
     def _fine_tune(
         self, encoder: TFCEncoder, probe: Probe, signals: Signals, labels: torch.Tensor
     ) -> None:

@@ -19,6 +19,7 @@ from gluonts_tfc.tfc.lightning_module import describe, pretrain
 from gluonts_tfc.tfc.module import Architecture, TFCModel
 from gluonts_tfc.tfc.presets import PRESETS, Preset
 from gluonts_tfc.tfc.signals import Signals, read_signals
+from gluonts_tfc.threads import sharing_cores
 from gluonts_tfc.training import TrainingRun, is_main_process
 
 _HARMLESS_SETTINGS = {"progress_bar", "check_axes", "checkpoint_dir"}
@@ -186,6 +187,7 @@ class TFCEncoder(TransformerMixin, BaseEstimator):
             self._keeps_weights = False
         return self
 
+    @sharing_cores()
     def _pretrain(self, signals: Signals) -> None:
         run = TrainingRun(
             draw_seed(self.random_state),
@@ -208,6 +210,7 @@ class TFCEncoder(TransformerMixin, BaseEstimator):
         return tags
 
 
+@sharing_cores()
 def embed(network: TFCModel, signals: Signals) -> dict[str, np.ndarray]:
     with torch.inference_mode():
         parts = describe(network, signals, torch.arange(len(signals)))
