@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import linear, normalize, pad
 
 from gluonts_tfc.tfc.pooling import amplitude_spectrum, band_power, rhythm, segment_means
 
@@ -14,6 +14,7 @@ Norm = Callable[[int], nn.Module]
 _TIME_SEGMENTS = 6
 _FREQUENCY_SEGMENTS = 8
 _LEVEL_BANDS = 7
+_FEW_POINTS = 2**16
 
 
 class Block(NamedTuple):
@@ -87,7 +88,7 @@ class ConvolutionalEncoder(nn.Module):
         hidden = inputs.mT.clone(memory_format=torch.contiguous_format)
         maps = []
         for convolution, norm, pool in zip(self.convolutions, self.norms, self.pools, strict=True):
-            hidden = convolution(hidden[:, None].permute(0, 3, 1, 2)).squeeze(2).mT
+            hidden = _convolve(convolution, hidden)
             hidden = _max_of_pairs(hidden) if pool else hidden
             hidden = norm(hidden.flatten(0, 1)).relu_().view_as(hidden)
             maps.append(hidden)
@@ -162,6 +163,17 @@ class TFCModel(nn.Module):
         return Embeddings(
             time, frequency, self.time_projector(time), self.frequency_projector(frequency)
         )
+
+
+def _convolve(layer: Any, maps: Tensor) -> Tensor:
+    """A `Conv2d` of height 1 along the points of (batch, points, width)."""
+    if not torch.is_inference_mode_enabled() or maps.numel() > _FEW_POINTS:
+        return layer(maps[:, None].permute(0, 3, 1, 2)).squeeze(2).mT
+    # On a few series, a plain product is done before the convolution has been set up.
+    width, kernel, stride = maps.shape[2], layer.kernel_size[1], layer.stride[1]
+    padded = pad(maps, (0, 0, layer.padding[1], layer.padding[1])).flatten(1)
+    patches = padded.unfold(1, kernel * width, stride * width).contiguous()
+    return linear(patches, layer.weight[:, :, 0].mT.flatten(1), layer.bias)
 
 
 def _max_of_pairs(maps: Tensor) -> Tensor:

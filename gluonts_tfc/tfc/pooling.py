@@ -1,5 +1,9 @@
 """From feature maps and spectra of any length to vectors of one size."""
 
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import Any
+
 import torch
 from scipy.fft import next_fast_len
 from torch import Tensor
@@ -7,6 +11,22 @@ from torch.nn.functional import avg_pool1d
 
 RHYTHM_LAGS = 16
 RHYTHM_REACHES = 3
+_LONGEST_REMEMBERED = 10_000
+
+
+def _remembered(build: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Cache a table for inference, where building it takes longer than using it on a few series.
+
+    Training builds its own: autograd and CUDA graphs could not use the cache's tensors.
+    """
+    cached = lru_cache(maxsize=16)(build)
+
+    @wraps(build)
+    def table(points: int, *others: Any) -> Tensor:
+        reuse = torch.is_inference_mode_enabled() and points <= _LONGEST_REMEMBERED
+        return (cached if reuse else build)(points, *others)
+
+    return table
 
 
 def _power(spectrum: Tensor) -> Tensor:
@@ -23,20 +43,28 @@ def band_power(amplitudes: Tensor, bands: int) -> Tensor:
     power = amplitudes.square()
     if (excess := power.shape[-1] // 4096) > 1:  # finer than any band, and costly to weigh
         power = avg_pool1d(power, excess)
-    bins = power.shape[-1]
-    edges = torch.linspace(0, 1, bands + 2, device=power.device).square() * (bins - 1)
+    return power @ _band_weights(power.shape[-1], bands, power.device)
+
+
+@_remembered
+def _band_weights(bins: int, bands: int, device: torch.device) -> Tensor:
+    edges = torch.linspace(0, 1, bands + 2, device=device).square() * (bins - 1)
     widths = ((edges[2:] - edges[:-2]) / 2).clamp(min=1)
-    distances = torch.arange(bins, device=power.device)[:, None] - edges[1:-1]
+    distances = torch.arange(bins, device=device)[:, None] - edges[1:-1]
     weights = (1 - distances.abs() / widths).clamp(min=0)
-    return power @ (weights / weights.sum(0))
+    return weights / weights.sum(0)
 
 
 def segment_means(maps: Tensor, segments: int) -> Tensor:
     """Means of `maps` (batch, time, width) over equal stretches, as (batch, segments, width)."""
-    length = maps.shape[1]
-    edges = torch.linspace(0, length, segments + 1, device=maps.device)[:, None]
-    covered = (edges - torch.arange(length, device=maps.device)).clamp(0, 1)
-    return (covered.diff(dim=0) * (segments / length)).expand(len(maps), -1, -1) @ maps
+    return _segment_weights(maps.shape[1], segments, maps.device).expand(len(maps), -1, -1) @ maps
+
+
+@_remembered
+def _segment_weights(length: int, segments: int, device: torch.device) -> Tensor:
+    edges = torch.linspace(0, length, segments + 1, device=device)[:, None]
+    covered = (edges - torch.arange(length, device=device)).clamp(0, 1)
+    return covered.diff(dim=0) * (segments / length)
 
 
 def rhythm(maps: Tensor) -> tuple[Tensor, Tensor]:
@@ -58,10 +86,15 @@ def rhythm(maps: Tensor) -> tuple[Tensor, Tensor]:
     correlation = covariance / (covariance[..., :1] + 1e-3 * length)
 
     def best_rebound(curves: Tensor, octaves: int, count: int) -> Tensor:
-        lags = longest * torch.logspace(-octaves, 0, count, base=2, device=maps.device)
-        return (curves - curves.cummin(-1).values).cummax(-1).values[..., lags.long()]
+        lags = _lags(longest, octaves, count, maps.device)
+        return (curves - curves.cummin(-1).values).cummax(-1).values[..., lags]
 
     return (
         best_rebound(correlation, 2, RHYTHM_REACHES).flatten(1),
         best_rebound(correlation.mean(1), 4, RHYTHM_LAGS),
     )
+
+
+@_remembered
+def _lags(longest: int, octaves: int, count: int, device: torch.device) -> Tensor:
+    return (longest * torch.logspace(-octaves, 0, count, base=2, device=device)).long()

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import torch
+from gluonts.itertools import batcher
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 from torch import Tensor
@@ -123,10 +125,14 @@ def _blocks(X: Any) -> Iterator[tuple[Any, np.ndarray]]:
     if is_array(X) and not (getattr(X, "ndim", 0) == 1 and X.dtype == object):
         if np.ma.isMaskedArray(X):
             X = X.astype(float).filled(np.nan)
-        array = check_array(X, ensure_all_finite=False, allow_nd=True, input_name="X")
+        array = X
+        # scikit-learn would pass such an array as it is, after as long as five series take.
+        if not (type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim > 1 and X.size):
+            array = check_array(X, ensure_all_finite=False, allow_nd=True, input_name="X")
         if array.ndim > 3:
             raise ValueError(f"X has shape {array.shape}. Pass (series, channels, time).")
         array = array if array.ndim == 3 else array[:, None]
+        _check_length(0, array)
         step = _rows_at_once(array[0].size)
         for first in range(0, len(array), step):
             yield range(first, len(array)), array[first : first + step]
@@ -135,6 +141,13 @@ def _blocks(X: Any) -> Iterator[tuple[Any, np.ndarray]]:
         raise ValueError(
             f"X is a {type(X).__name__}. Pass an array, a list of series or a GluonTS dataset."
         )
+    for shape, alike in groupby(_named_series(X), lambda named: named[1].shape):
+        for batch in batcher(alike, _rows_at_once(math.prod(shape))):
+            names, series = zip(*batch, strict=True)
+            yield names, np.array(series)
+
+
+def _named_series(X: Iterable[Any]) -> Iterator[tuple[Any, np.ndarray]]:
     for position, entry in enumerate(X):
         name = identify(entry, position)
         try:
@@ -149,16 +162,20 @@ def _blocks(X: Any) -> Iterator[tuple[Any, np.ndarray]]:
                 f"Series {name!r} has shape {series.shape}. Give each series as (time,) or "
                 "(channels, time), and a single one as [series]."
             )
-        yield [name], np.atleast_2d(series)[None]
+        _check_length(name, series)
+        yield name, np.atleast_2d(series).copy()  # a generator may fill the same array again
+
+
+def _check_length(name: Any, series: np.ndarray) -> None:
+    if series.shape[-1] > MAX_SERIES_LENGTH:
+        raise ValueError(
+            f"Series {name!r} has {series.shape[-1]:,} points; the limit is "
+            f"{MAX_SERIES_LENGTH:,}. Cut it into windows."
+        )
 
 
 def _fill_gaps(names: Any, block: np.ndarray) -> np.ndarray:
     """A float64 copy with straight lines across gaps, and zeros for a channel that is missing."""
-    if block.shape[-1] > MAX_SERIES_LENGTH:
-        raise ValueError(
-            f"Series {names[0]!r} has {block.shape[-1]:,} points; the limit is "
-            f"{MAX_SERIES_LENGTH:,}. Cut it into windows."
-        )
     block = block.astype(np.float64)
     time = np.arange(block.shape[-1])
     for row in np.flatnonzero(~np.isfinite(block).all((1, 2)) | (not block.size)):

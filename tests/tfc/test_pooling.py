@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import max_pool1d
 
-from gluonts_tfc.tfc.module import _max_of_pairs
+from gluonts_tfc.tfc.module import Architecture, TFCModel, _max_of_pairs
 from gluonts_tfc.tfc.pooling import amplitude_spectrum, band_power, rhythm, segment_means
 
 
@@ -64,3 +64,14 @@ def test_rhythm_tells_regular_beats_from_irregular_ones():
     beats[0, [5, 15, 25, 35, 45, 55]] = beats[1, [2, 9, 22, 27, 43, 57]] = 1
     regular, irregular = rhythm(beats)[1][:, -1]
     assert regular > 0.8 and irregular < 0.4
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 2, 2), (2, 3, 77), (4, 1, 178)])
+def test_the_shortcuts_of_inference_match_training_and_leave_it_working(shape):
+    network = TFCModel(shape[1], Architecture()).eval()
+    series, levels = torch.randn(shape), torch.randn(*shape[:2], 3)
+    with torch.inference_mode():
+        quick = network.describe(series, levels)
+    plain = network.describe(series, levels)
+    torch.cat(list(plain.values()), 1).sum().backward()
+    torch.testing.assert_close(quick, plain)
