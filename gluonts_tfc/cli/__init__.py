@@ -1,5 +1,5 @@
 """The `gluonts-tfc` command."""
 
-from gluonts_tfc.cli.run import main
+from gluonts_tfc.cli.run import main, run_command
 
-__all__ = ["main"]
+__all__ = ["main", "run_command"]

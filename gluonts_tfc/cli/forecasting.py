@@ -6,6 +6,7 @@ Modules that need torch are imported after the input is read, so a mistake in it
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from gluonts.dataset import DataEntry
@@ -14,7 +15,7 @@ from gluonts.pydantic import ValidationError
 
 import gluonts_tfc
 from gluonts_tfc import backtest as backtesting
-from gluonts_tfc import frequency, plots
+from gluonts_tfc import frequency
 from gluonts_tfc.cli import representations
 from gluonts_tfc.cli.inputs import read_data, read_other, training_options
 from gluonts_tfc.cli.outputs import check_outputs, note, write_results
@@ -48,7 +49,7 @@ def forecast(args: Namespace) -> None:
     all_levels = tuple(sorted({*levels, *predictor.task.quantiles}))
     predictor.task = replace(predictor.task, quantiles=all_levels)
 
-    def draw() -> "Figure":
+    def draw(plots: ModuleType) -> "Figure":
         if args.picture == "forecasts":
             return plots.plot_forecasts(shown, predictor.predict(shown), len(shown))
         if args.picture == "parts":
@@ -79,7 +80,7 @@ def backtest(args: Namespace) -> None:
     )
     print(result)
     table = result.forecasts if args.output else None
-    write_results(args, table, lambda: plots.plot_backtest(result))
+    write_results(args, table, lambda plots: plots.plot_backtest(result))
 
 
 def pretrain(args: Namespace) -> None:

@@ -9,6 +9,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from itertools import combinations
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -57,17 +58,22 @@ def check_outputs(args: Namespace) -> None:
 def write_results(
     args: Namespace,
     table: pd.DataFrame | None = None,
-    draw: "Callable[[], Figure] | None" = None,
+    draw: "Callable[[ModuleType], Figure] | None" = None,
     save: Callable[[Path], None] | None = None,
 ) -> None:
-    """Write what the flags ask for. With no --output, the table goes to standard output."""
+    """Write what the flags ask for. With no --output, the table goes to standard output.
+
+    `draw` is given the module `plots`.
+    """
     from gluonts_tfc.storage import write_atomically  # needs torch, which the checks do not
 
     files = {}
     if args.output and table is not None:
         files[args.output] = _encode_table(table, args.output.suffix.lower())
     if args.plot and draw:
-        files[args.plot] = _encode_figure(draw(), args.plot.suffix.lower())
+        from gluonts_tfc import plots  # matplotlib is slow to import
+
+        files[args.plot] = _encode_figure(draw(plots), args.plot.suffix.lower())
     if args.save and save:
         save(args.save)
         note(args, f"Saved the model to {args.save}")

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 import gluonts_tfc
-from gluonts_tfc import plots
 from gluonts_tfc.cli.inputs import read_data, read_other, training_options
 from gluonts_tfc.cli.outputs import check_outputs, note, write_results
 from gluonts_tfc.datasets.recordings import holds_recordings, load_recordings
@@ -47,7 +46,7 @@ def embed(args: Namespace) -> None:
         vectors, save = model.embed(series), model.serialize
     table = pd.DataFrame(vectors).add_prefix("feature_")
     table.insert(0, "item_id", ids)
-    write_results(args, table, lambda: plots.plot_embeddings(vectors, labels, ids), save)
+    write_results(args, table, lambda plots: plots.plot_embeddings(vectors, labels, ids), save)
 
 
 def classify(args: Namespace) -> None:
@@ -69,7 +68,7 @@ def classify(args: Namespace) -> None:
     write_results(
         args,
         table,
-        lambda: plots.plot_embeddings(classifier.encoder_.transform(new.series), labels),
+        lambda plots: plots.plot_embeddings(classifier.encoder_.transform(new.series), labels),
         classifier.save,
     )
 

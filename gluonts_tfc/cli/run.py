@@ -1,5 +1,7 @@
 """Runs one command, and shows its warnings and errors as single lines."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -10,8 +12,26 @@ from importlib import import_module
 from gluonts_tfc.cli.arguments import PROGRAM, create_parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command line and return its exit status."""
+def main() -> int:
+    """The whole life of the process. To run a command from Python, use `run_command`."""
+    # torch and Lightning make a million objects on import. Searching them for garbage again and
+    # again takes a second, and so does freeing them one by one at the end.
+    gc.set_threshold(100_000)
+    status: int | None = None
+
+    @atexit.register  # before the libraries' handlers, so it runs after them
+    def leave_at_once() -> None:
+        if status is not None:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+
+    status = run_command(sys.argv[1:])
+    return status
+
+
+def run_command(argv: Sequence[str]) -> int:
+    """Run a command line and return its exit status."""
     args = create_parser().parse_args(argv)
     shown: set[str] = set()
 
@@ -20,9 +40,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             shown.add(str(message))
             _complain("warning", message)
 
-    # Spinning threads make training many times slower when another program holds a core.
-    # OpenMP reads this when torch is imported.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # Imported only now, so that `--help` is quick.
     module, function = args.command.split(":")
     try:

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from gluonts_tfc.cli import main
+from gluonts_tfc.cli import run_command
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def run(tmp_path, monkeypatch, capsys):
 
     def run(command, status=0):
         try:
-            returned = main(shlex.split(command))
+            returned = run_command(shlex.split(command))
         except SystemExit as stop:
             returned = stop.code
         captured = capsys.readouterr()
