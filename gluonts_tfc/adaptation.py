@@ -23,7 +23,7 @@ from gluonts_tfc.blending import (
     mix,
     prior_weights,
 )
-from gluonts_tfc.examples import Examples
+from gluonts_tfc.examples import Examples, Prepared
 from gluonts_tfc.floor import shows_floor
 from gluonts_tfc.forecast_module import ForecastModule
 from gluonts_tfc.inference import forecast_quantiles
@@ -169,7 +169,8 @@ class Adaptation:
 
     def _fit(self, stage: str, module: ForecastModule, examples: Examples) -> None:
         checks = self.estimator.validation_batches(self.validation, module.network)
-        self.trainer = self.estimator.run.fit(stage, module, examples, self.steps, checks)
+        batches = Prepared(examples, module)
+        self.trainer = self.estimator.run.fit(stage, module, batches, self.steps, checks)
 
     def _train_adapters(self, network: ForecastNetwork, examples: Examples) -> Tensor:
         shifts = []

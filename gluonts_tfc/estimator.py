@@ -19,7 +19,7 @@ from gluonts_tfc import __version__, frequency
 from gluonts_tfc.adaptation import Adaptation
 from gluonts_tfc.adapters import index_series
 from gluonts_tfc.arguments import Arguments, InMemorySource
-from gluonts_tfc.examples import Examples, validation_batches
+from gluonts_tfc.examples import Examples, Prepared, validation_batches
 from gluonts_tfc.forecast_module import ForecastModule
 from gluonts_tfc.losses import Loss
 from gluonts_tfc.network import ForecastNetwork
@@ -369,7 +369,8 @@ class TransferEstimator(PyTorchLightningEstimator):
             )
             run = replace(self.run, checkpoint_dir=self.checkpoint_dir)
             checks = self.validation_batches(validation, network)
-            run.fit("pre-training", module, examples, self._pretraining_steps, checks)
+            batches = Prepared(examples, module)
+            run.fit("pre-training", module, batches, self._pretraining_steps, checks)
         predictor = self.create_predictor(self.transformation, module)
         if trains and continued:
             predictor.networks["starting"] = self._starting_network()

@@ -1,12 +1,17 @@
 """Training batches for one stage."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
+from gluonts_tfc.forecast_module import ForecastModule
 from gluonts_tfc.report import NeighbourTable
 from gluonts_tfc.windows import Windows, as_batch, shorten
 
 _SHORTENED_SHARE = 0.5
+_MAX_STEPS_AHEAD = 10
+_POINTS_AHEAD = {"cpu": 150_000}  # what its caches hold; other devices take the most steps
 
 
 class Examples:
@@ -36,8 +41,9 @@ class Examples:
         self.reach = reach
         self.shorten_to = shorten_to
 
-    def __call__(self, device: torch.device) -> dict[str, Tensor]:
-        rows = self.windows.to(device).draw_rows(self.members * self.batch_size)
+    def __call__(self, device: torch.device, steps: int = 1) -> dict[str, Tensor]:
+        """The batches of `steps` steps, one after another along the batch axis."""
+        rows = self.windows.to(device).draw_rows(self.members * steps * self.batch_size)
         return self.of_series(rows.view(self.members, -1))
 
     def of_series(self, rows: Tensor) -> dict[str, Tensor]:
@@ -47,6 +53,26 @@ class Examples:
         if self.shorten_to:
             history = shorten(history, _SHORTENED_SHARE, self.shorten_to)
         return as_batch(history, future, self.members)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Draws and scales the batches of several steps at once, which spares many small calls."""
+
+    examples: Examples
+    module: ForecastModule
+
+    def __call__(self, device: torch.device) -> list[dict[str, Tensor]]:
+        examples = self.examples
+        points = examples.members * examples.batch_size * examples.windows.context_length
+        fitting = _POINTS_AHEAD.get(device.type, _MAX_STEPS_AHEAD * points) // points
+        steps = min(max(fitting, 1), _MAX_STEPS_AHEAD)
+        return split_steps(self.module.prepare(examples(device, steps)), steps)
+
+
+def split_steps(batches: dict[str, Tensor], steps: int) -> list[dict[str, Tensor]]:
+    columns = (tensor.chunk(steps, 1) for tensor in batches.values())
+    return [dict(zip(batches, step, strict=True)) for step in zip(*columns, strict=True)]
 
 
 def validation_batches(

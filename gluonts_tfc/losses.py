@@ -1,5 +1,6 @@
 """Forecast losses. Futures hold NaN where there is nothing to score."""
 
+from functools import cache
 from typing import Literal
 
 import torch
@@ -66,13 +67,20 @@ def window_losses(quantiles: Tensor, future: Tensor, scale: Tensor, loss: Loss) 
     future = future.nan_to_num().clamp(centre - _MAX_ERROR * scale, centre + _MAX_ERROR * scale)
 
     errors = future[..., None] - quantiles
-    weights = (2 * _LEVEL_WEIGHTS / _LEVEL_WEIGHTS.sum()).to(errors.device)
-    slopes = torch.where(errors > 0, 0.0, -1.0).add_(errors.new_tensor(LEVELS)).mul_(weights)
+    tilt, half = _pinball_slopes(errors.device)
+    slopes = torch.addcmul(tilt, errors.detach().sign(), half)
     losses = (errors * slopes).sum(-1) / scale
     if loss != "quantile":
         point = point_forecast(quantiles, loss)
         losses = 0.25 * losses + _point_errors(point, future, scale, loss)
     return masked_mean(losses, observed.float())[..., 0]
+
+
+@cache
+def _pinball_slopes(device: torch.device) -> tuple[Tensor, Tensor]:
+    """The weighted loss has the slope `tilt + half * sign(error)`. A CUDA graph cannot copy."""
+    weights = 2 * _LEVEL_WEIGHTS / _LEVEL_WEIGHTS.sum()
+    return (weights * (torch.tensor(LEVELS) - 0.5)).to(device), (weights / 2).to(device)
 
 
 def _point_errors(point: Tensor, future: Tensor, scale: Tensor, loss: Loss) -> Tensor:

@@ -6,7 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from gluonts_tfc.quantiles import LEVELS, MEDIAN
-from gluonts_tfc.scaling import STATISTIC_COUNT, Window, scale_windows, squash
+from gluonts_tfc.scaling import (
+    ECHO_STATISTIC_COUNT,
+    STATISTIC_COUNT,
+    Window,
+    scale_windows,
+    squash,
+)
 
 
 class Encoding(NamedTuple):
@@ -15,6 +21,7 @@ class Encoding(NamedTuple):
     parts: dict[str, Tensor]  # (horizon,) each; they add up to the median, less `Window.season`
     hidden: Tensor  # (width,) for the quantile head
     features: Tensor  # (any,) for the adversary and for `predictor.features`
+    widths: Tensor | float = 0.0  # (horizon,) added to the logarithm of the intervals' width
 
 
 class Output(NamedTuple):
@@ -61,10 +68,12 @@ class QuantileHead(nn.Module):
         self.register_buffer("normal_gaps", normal_gaps, persistent=False)
         self.register_buffer("fade", torch.stack([1 - share, share], 1) * growth, persistent=False)
 
-    def forward(self, hidden: Tensor, season: Tensor, steps: int) -> Tensor:
+    def forward(self, encoding: Encoding, season: Tensor, steps: int) -> Tensor:
+        hidden = encoding.hidden
         widths, shapes, seasonal = self.linear(hidden).float().split(self.sizes, -1)
         with torch.autocast(hidden.device.type, enabled=False):
-            widths = (widths + seasonal * squash(season))[..., :steps].clamp(-12, 6).exp()
+            widths = widths + seasonal * squash(season) + encoding.widths
+            widths = widths[..., :steps].clamp(-12, 6).exp()
             gaps = shapes.unflatten(-1, (2, -1)).clamp(-12, 6).exp() * self.normal_gaps
             return (widths[..., None] * self.fade[:steps]) @ (gaps @ self.ladder)
 
@@ -80,6 +89,8 @@ class ForecastNetwork(nn.Module):
         How many steps one pass forecasts.
     members, width
         The size of the ensemble, and of the hidden layer that feeds the quantile head.
+    echoes
+        Whether its windows need them.
     **options
         The subclass's other arguments, as JSON values: `type(self)(**self.config)` rebuilds it.
     """
@@ -87,13 +98,20 @@ class ForecastNetwork(nn.Module):
     kind: ClassVar[str]
 
     def __init__(
-        self, input_length: int, horizon: int, members: int, width: int, **options: Any
+        self,
+        input_length: int,
+        horizon: int,
+        members: int,
+        width: int,
+        echoes: bool = False,
+        **options: Any,
     ) -> None:
         super().__init__()
         self.input_length = input_length
         self.horizon = horizon
         self.members = members
         self.width = width
+        self.echoes = echoes
         self.config = {
             "input_length": input_length,
             "horizon": horizon,
@@ -101,7 +119,8 @@ class ForecastNetwork(nn.Module):
             "width": width,
             **options,
         }
-        self.context = EnsembleLinear(members, 2 * input_length + STATISTIC_COUNT, width, gain=0.5)
+        summary = 2 * input_length + STATISTIC_COUNT + echoes * ECHO_STATISTIC_COUNT
+        self.context = EnsembleLinear(members, summary, width, gain=0.5)
         self.head = QuantileHead(members, width, horizon)
 
     @classmethod
@@ -115,6 +134,11 @@ class ForecastNetwork(nn.Module):
         """`context` (members, batch, width) sums up the window's mask, changes and statistics."""
         raise NotImplementedError
 
+    def scale(self, history: Tensor, seasons: tuple[int, int]) -> Window:
+        """What the network reads of `history` (members, batch, time), which has NaN in gaps."""
+        with torch.autocast(history.device.type, enabled=False):
+            return scale_windows(history, seasons, self.input_length, self.horizon, self.echoes)
+
     def forward(
         self,
         history: Tensor,
@@ -122,16 +146,16 @@ class ForecastNetwork(nn.Module):
         steps: int | None = None,
         adapters: Tensor | None = None,
     ) -> Output:
-        """Forecast the first `steps` steps from `history` (members, batch, time), NaN in gaps.
+        return self.forecast(self.scale(history, seasons), steps, adapters)
 
-        `adapters` (members, batch, width) shift each window's context.
-        """
+    def forecast(
+        self, window: Window, steps: int | None = None, adapters: Tensor | None = None
+    ) -> Output:
+        """The first `steps` steps. `adapters` (members, batch, width) shift each context."""
         steps = min(steps or self.horizon, self.horizon)
-        with torch.autocast(history.device.type, enabled=False):
-            window = scale_windows(history, seasons, self.input_length, self.horizon)
         summary = torch.cat([1 - window.observed, window.changes, window.statistics], -1)
         context = self.context(summary)
         encoding = self.encode(window, context if adapters is None else context + adapters)
         median = sum(encoding.parts.values(), window.season)[..., :steps, None]
-        scaled = median + self.head(encoding.hidden, window.season, steps)
+        scaled = median + self.head(encoding, window.season, steps)
         return Output(window.restore(scaled.flatten(2)).view_as(scaled), encoding, window)

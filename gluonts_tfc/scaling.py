@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from gluonts_tfc.echoes import ECHO_COUNT, RUN_UP_MEMORIES, find_echoes
 from gluonts_tfc.profiles import LONG_CYCLE_MEMORIES, SEASON_MEMORIES, linear_fit, seasonal_profiles
 
 _LOG_SHIFT = 0.1  # of the magnitude; lets zeros through the logarithm
@@ -20,6 +21,7 @@ _SLOPE_MEMORIES = (0.75, 0.97)
 PROFILE_COUNT = len(SEASON_MEMORIES) + len(LONG_CYCLE_MEMORIES) + 2
 LINE_COUNT = len(_LEVEL_MEMORIES) + len(_SLOPE_MEMORIES)
 STATISTIC_COUNT = 2 * PROFILE_COUNT + LINE_COUNT + 11
+ECHO_STATISTIC_COUNT = 2 * ECHO_COUNT * len(RUN_UP_MEMORIES)
 
 
 class Window(NamedTuple):
@@ -28,10 +30,11 @@ class Window(NamedTuple):
     values: Tensor  # (input,) seasonally adjusted, 0 at the latest point and in gaps
     observed: Tensor  # (input,) 1 or 0
     changes: Tensor  # (input,) first differences before seasonal adjustment
-    statistics: Tensor  # (STATISTIC_COUNT,)
+    statistics: Tensor  # (STATISTIC_COUNT,), and ECHO_STATISTIC_COUNT more with echoes
     season: Tensor  # (horizon,) the adjustment, carried forward
     profiles: Tensor  # (PROFILE_COUNT, input + horizon)
     lines: Tensor  # (LINE_COUNT, horizon): recent levels and slopes, carried forward
+    echoes: Tensor  # (0 or 2 * ECHO_COUNT, horizon): as they were, and moved; 0 where unknown
     location: Tensor  # (1,)
     scale: Tensor  # (1,)
     logarithmic: Tensor  # (1,) bool
@@ -56,11 +59,11 @@ def squash(values: Tensor) -> Tensor:
 
 @torch.no_grad()
 def scale_windows(
-    history: Tensor, seasons: tuple[int, int], input_length: int, horizon: int
+    history: Tensor, seasons: tuple[int, int], input_length: int, horizon: int, echoes: bool
 ) -> Window:
     """Scale `history` (members, batch, time), which has NaN for padding and gaps.
 
-    Profiles use the whole history, and everything else its last `input_length` points.
+    Profiles and echoes use the whole history, and the rest its last `input_length` points.
     """
     members, batch, length = history.shape
     history = pad(history.flatten(0, 1), (max(input_length - length, 0), 0), value=torch.nan)
@@ -82,6 +85,7 @@ def scale_windows(
     season = short.season[:, -shown:] + long.season[:, -shown:]
     profiles = torch.cat([short.curves[..., -shown:], long.curves[..., -shown:]], 1)
 
+    whole = values
     count = observed.sum(-1, keepdim=True)
     overall_mean = masked_mean(values, observed)
     overall_spread = masked_mean((values - overall_mean).abs(), observed)
@@ -125,14 +129,23 @@ def scale_windows(
         (count > 2 * seasons[0]) & (seasons[0] > 1),
         history.new_tensor(seasons).log().expand(len(history), 2) / 3,
     ]
+    ahead = season[:, input_length:] / scale
+    echo_curves = lines[:, :0]
+    if echoes:
+        whole = ((whole - location) / scale).masked_fill(history.isnan(), torch.nan)
+        futures, shifts, misfits = find_echoes(whole, seasons, horizon)
+        futures = futures - ahead[:, None]
+        echo_curves = torch.cat([futures, futures + shifts[..., 1:2]], 1).nan_to_num()
+        statistics += [squash(shifts).flatten(1), (misfits + 0.02).log().flatten(1) / 2]
     window = Window(
         values=adjusted,
         observed=observed,
         changes=squash(changes / roughness),
         statistics=torch.cat(statistics, -1),
-        season=season[:, input_length:] / scale,
+        season=ahead,
         profiles=profiles,
         lines=lines,
+        echoes=echo_curves,
         location=location,
         scale=scale,
         logarithmic=logarithmic,

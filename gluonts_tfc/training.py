@@ -24,8 +24,9 @@ from torch.utils.data import DataLoader
 from tqdm.auto import tqdm
 
 from gluonts_tfc.checkpoints import Resumable
+from gluonts_tfc.replay import Batch, Losses, Replay
 
-DrawBatch = Callable[[torch.device], dict[str, torch.Tensor]]
+DrawBatch = Callable[[torch.device], Batch | list[Batch]]  # for one step, or for the next few
 _WARMUP_SHARE = 0.1
 # The `trainer_kwargs` under which an earlier checkpoint no longer applies.
 _SHAPING_OPTIONS = ("max_steps", "max_epochs", "accumulate_grad_batches", "gradient_clip_val")
@@ -35,25 +36,35 @@ class TrainingModule(pl.LightningModule):
     """Optimiser, schedule and logging. Subclasses supply `losses`."""
 
     stage: str  # such as "pre-training", for users' callbacks to tell the stages apart
+    replayable = False  # whether `losses` meets the terms of `Replay`
 
     def __init__(self, lr: float, weight_decay: float = 0.0) -> None:
         super().__init__()
         self.lr = lr
         self.weight_decay = weight_decay
+        self._replay: Losses | None = None
 
-    def losses(self, batch: dict[str, torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
+    def losses(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
         """The objective to minimise, and the task's own share of it, logged as `train_loss`."""
         raise NotImplementedError
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [{"params": [weight for weight in self.parameters() if weight.requires_grad]}]
 
-    def training_step(self, batch: dict[str, torch.Tensor], batch_idx: int) -> torch.Tensor:
-        objective, loss = self.losses(batch)
+    def on_train_start(self) -> None:
+        plain = self.trainer.world_size == 1 and self.trainer.accumulate_grad_batches == 1
+        if self.replayable and plain and self.device.type == "cuda":
+            self._replay = Replay(self.losses, [*self.parameters()])
+
+    def on_train_end(self) -> None:
+        self._replay = None
+
+    def training_step(self, batch: Batch, batch_idx: int) -> torch.Tensor:
+        objective, loss = (self._replay or self.losses)(batch)
         self.log("train_loss", loss, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
         return objective
 
-    def validation_step(self, batch: dict[str, torch.Tensor], batch_idx: int) -> None:
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
         size = len(next(iter(batch.values())))
         self.log("val_loss", self.losses(batch)[1], batch_size=size, sync_dist=True)
 
@@ -109,7 +120,7 @@ class TrainingRun:
         module: TrainingModule,
         draw_batch: DrawBatch,
         steps: int,
-        validation: list[dict[str, torch.Tensor]] | None = None,
+        validation: list[Batch] | None = None,
     ) -> pl.Trainer:
         """Train `module` in place, and leave it on the CPU in evaluation mode.
 
@@ -296,13 +307,17 @@ class _Batches:
     def __len__(self) -> int:
         return self.run.num_batches_per_epoch
 
-    def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
+    def __iter__(self) -> Iterator[Batch]:
         trainer = self.module.trainer
+        ready: list[Batch] = []
         for index in range(len(self)):
             draw = trainer.global_step, index % trainer.accumulate_grad_batches
             key = [self.run.seed, *draw, trainer.global_rank, *self.stage.encode()]
             _seed_torch(int(np.random.SeedSequence(key).generate_state(1)[0]))
-            yield self.draw(trainer.strategy.root_device)
+            if not ready:
+                drawn = self.draw(trainer.strategy.root_device)
+                ready = drawn if isinstance(drawn, list) else [drawn]
+            yield ready.pop()
 
 
 class _Monitor(pl.Callback):
@@ -328,7 +343,7 @@ class _Monitor(pl.Callback):
             trainer.callback_metrics.get("train_loss", torch.zeros(())),
             *module.parameters(),
         ]
-        if not all(tensor.detach().sum().isfinite() for tensor in checked):
+        if not sum(tensor.detach().sum() for tensor in checked).isfinite():  # type: ignore
             raise FloatingPointError(
                 f"The loss stopped being finite during {self.stage}, by step "
                 f"{trainer.global_step}. Lower the learning rate."

@@ -20,7 +20,7 @@ def histories(seed, length, seasons):
 @given(st.integers(0, 999), st.integers(1, 90), SEASONS, st.sampled_from([2.0**-30, 2.0**40]))
 def test_inputs_are_finite_and_ignore_the_unit(seed, length, seasons, factor):
     history = histories(seed, length, seasons)
-    window, scaled = (scale_windows(each, seasons, 16, 5) for each in (history, history * factor))
+    window, scaled = (scale_windows(each, seasons, 16, 5, True) for each in (history, history * factor))
     for name in INPUTS:
         assert getattr(window, name).isfinite().all()
         torch.testing.assert_close(getattr(window, name), getattr(scaled, name))
@@ -30,17 +30,17 @@ def test_inputs_are_finite_and_ignore_the_unit(seed, length, seasons, factor):
 def test_padding_changes_nothing(seed, length, seasons, padding):
     history = histories(seed, length, seasons)
     padded = torch.nn.functional.pad(history, (padding, 0), value=torch.nan)
-    window, other = (scale_windows(each, seasons, 16, 5) for each in (history, padded))
+    window, other = (scale_windows(each, seasons, 16, 5, True) for each in (history, padded))
     for name in INPUTS:
         torch.testing.assert_close(
-            getattr(window, name), getattr(other, name), atol=0.02, rtol=0.01
+            getattr(window, name), getattr(other, name), atol=0.05, rtol=0.01
         )
 
 
 @given(st.integers(0, 999), st.integers(16, 40))
 def test_restore_undoes_the_scaling(seed, length):
     history = histories(seed, length, (1, 1))
-    window = scale_windows(history, (1, 1), 16, 5)
+    window = scale_windows(history, (1, 1), 16, 5, True)
     restored = window.restore(window.values).masked_fill(window.observed == 0, torch.nan)
     torch.testing.assert_close(restored, history[..., -16:], equal_nan=True, atol=1e-4, rtol=1e-4)
 

@@ -12,6 +12,7 @@ from gluonts.transform import ExpectedNumInstanceSampler, InstanceSplitter
 from evaluation.speed.timing import measure, row
 from gluonts_tfc import DATSINGEstimator
 from gluonts_tfc.datasets import load_dataset
+from gluonts_tfc.examples import Prepared
 from gluonts_tfc.series import pack
 from gluonts_tfc.windows import as_batch
 
@@ -34,7 +35,8 @@ def run(quick: bool, m4: Path | None = None) -> Iterator[dict[str, Any]]:
         batch = next(batches)
         return as_batch(*(torch.tensor(batch[name]).float().to(device) for name in fields), 2)
 
-    ours, steps = estimator.examples(pack(data), module.network), 20 if quick else 60
+    ours = Prepared(estimator.examples(pack(data), module.network), module)
+    steps = 20 if quick else 200
     estimator.run.fit("warming up", module, ours, 5)
     sides = [
         measure(lambda draw=draw: estimator.run.fit("timing", module, draw, steps))

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from gluonts_tfc.datsing.adversary import Discriminator, reverse_gradient
 from gluonts_tfc.datsing.module import FEATURE_COUNT
@@ -39,17 +37,9 @@ class DATSINGLightningModule(ForecastModule):
         ]
 
     def losses(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-        if "general_target" not in batch:
-            return super().losses(batch)
-        # Both domains share one pass. General windows have no future, and so no forecast loss.
-        future, general = batch["future_target"], batch["general_target"]
-        targets = future.shape[1]
-        both = {
-            "past_target": torch.cat([batch["past_target"], general], 1),
-            "future_target": pad(future, (0, 0, 0, general.shape[1]), value=torch.nan),
-        }
-        losses, output = self.score(both)
-        loss = losses[:, :targets].mean()
+        losses, output = self.score(batch)
+        loss, targets = losses.mean(), losses.shape[1]
+        if targets == batch["past_target"].shape[1]:  # no general windows follow them
+            return loss, loss
         features = reverse_gradient(output.encoding.features, self.adversary_weight)
-        domain_loss = self.discriminator(features, targets)
-        return loss + domain_loss, loss
+        return loss + self.discriminator(features, targets), loss

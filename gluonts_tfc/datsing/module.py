@@ -6,13 +6,15 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from gluonts_tfc.echoes import ECHO_COUNT
 from gluonts_tfc.network import Encoding, EnsembleLinear, ForecastNetwork
-from gluonts_tfc.scaling import LINE_COUNT, PROFILE_COUNT, Window
+from gluonts_tfc.scaling import LINE_COUNT, PROFILE_COUNT, Window, squash
 
-Stack = Literal["history", "generic", "trend", "seasonal"]
+Stack = Literal["history", "stepwise", "generic", "trend", "seasonal"]
 FEATURE_COUNT = 16
 _TREND_DEGREE = 2
 _MAX_HARMONICS = 12
+_STEP_WIDTH = 32
 
 
 class Basis(nn.Module):
@@ -61,10 +63,43 @@ class HistoryBasis(Basis):
         return backcast, {**parts, "trend": (of_lines * window.lines).sum(-2)}
 
 
-def create_basis(stack: Stack, input_length: int, horizon: int, season_length: int) -> Basis:
+class StepwiseBasis(Basis):
+    """The window's profiles and echoes, mixed anew at each step by a small network.
+
+    It sees where they disagree, so it can pass over an outlier, and widen the interval there.
+    This basis is not in the paper.
+    """
+
+    def __init__(self, members: int, input_length: int, horizon: int) -> None:
+        curves = PROFILE_COUNT + 2 * ECHO_COUNT
+        self.sizes = [curves, _STEP_WIDTH]
+        super().__init__(sum(self.sizes), input_length)
+        self.positions = nn.Parameter(torch.zeros(members, 1, horizon, _STEP_WIDTH))
+        self.first = EnsembleLinear(members, curves + 1, _STEP_WIDTH)
+        self.second = EnsembleLinear(members, _STEP_WIDTH, _STEP_WIDTH)
+        self.last = EnsembleLinear(members, _STEP_WIDTH, curves + 1, gain=0.05)
+
+    def forward(self, coefficients: Tensor, window: Window) -> tuple[Tensor, dict[str, Tensor]]:
+        shares, situation = coefficients[:, :, None].split(self.sizes, -1)
+        profiles = window.profiles[..., self.input_length :]
+        # (members, batch, horizon, curves + 1)
+        curves = torch.cat([window.season[..., None], profiles.mT, window.echoes.mT], -1)
+        steps = curves.shape[1:3]
+        hidden = self.first(squash(curves).flatten(1, 2)).unflatten(1, steps)
+        hidden = (hidden + 4 * situation + self.positions).relu_().flatten(1, 2)
+        outputs = self.last(self.second(hidden).relu_()).float().unflatten(1, steps)
+        mixed = ((shares + outputs[..., 1:]) * curves[..., 1:]).sum(-1) / 2
+        return torch.zeros_like(window.values), {"generic": mixed, "widths": outputs[..., 0]}
+
+
+def create_basis(
+    stack: Stack, members: int, input_length: int, horizon: int, season_length: int
+) -> Basis:
     time = torch.arange(1 - input_length, horizon + 1)
     if stack == "history":
         return HistoryBasis(PROFILE_COUNT + LINE_COUNT, input_length)
+    if stack == "stepwise":
+        return StepwiseBasis(members, input_length, horizon)
     if stack == "generic":
         return GenericBasis(len(time), input_length)
     if stack == "trend":
@@ -134,6 +169,7 @@ class NBEATS(ForecastNetwork):
             horizon,
             members,
             width,
+            echoes="stepwise" in stacks,
             stacks=list(stacks),
             blocks=blocks,
             layers=layers,
@@ -142,7 +178,7 @@ class NBEATS(ForecastNetwork):
         )
         self.repeats = blocks if share_weights else 1
         bases = [
-            create_basis(stack, input_length, horizon, season_length)
+            create_basis(stack, members, input_length, horizon, season_length)
             for stack in stacks
             for _ in range(blocks // self.repeats)
         ]
@@ -162,4 +198,5 @@ class NBEATS(ForecastNetwork):
                 residual = (residual - backcast) * window.observed
                 forecast |= {name: forecast.get(name, 0) + part for name, part in parts.items()}
                 hiddens.append(hidden)
-        return Encoding(forecast, sum(hiddens[1:], hiddens[0]), features)
+        widths = forecast.pop("widths", 0.0)
+        return Encoding(forecast, sum(hiddens[1:], hiddens[0]), features, widths)

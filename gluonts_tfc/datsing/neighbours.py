@@ -76,7 +76,7 @@ def find_neighbours(
 class NeighbourExamples(Examples):
     """The target's windows, mixed with neighbours and with their known futures.
 
-    With `general`, each batch also holds `general_target`: random source histories, for the
+    With `general`, each batch ends in random source histories that have no future, for the
     discriminator to tell from the rest.
     """
 
@@ -103,12 +103,14 @@ class NeighbourExamples(Examples):
                 neighbours.distances,
             )
 
-    def __call__(self, device: torch.device) -> dict[str, Tensor]:
-        batch = super().__call__(device)
+    def __call__(self, device: torch.device, steps: int = 1) -> dict[str, Tensor]:
+        batch = super().__call__(device, steps)
         if self.general:
-            count = self.members * max(1, round(_GENERAL_SHARE * self.batch_size))
-            cuts = self.source.to(device).draw(count, self.reach)
-            batch["general_target"] = self.source.gather(cuts)[0].unflatten(0, (self.members, -1))
+            count = self.members * steps * max(1, round(_GENERAL_SHARE * self.batch_size))
+            general = self.source.gather(self.source.to(device).draw(count, self.reach))[0]
+            shape = self.members, steps, -1, general.shape[-1]
+            both = torch.cat([batch["past_target"].reshape(shape), general.reshape(shape)], 2)
+            batch["past_target"] = both.flatten(1, 2)
         return batch
 
     def of_series(self, rows: Tensor) -> dict[str, Tensor]:

@@ -92,6 +92,8 @@ class ViewSampler:
 class TFCLightningModule(TrainingModule):
     """Minimises TF-C's loss on batches of views."""
 
+    replayable = True
+
     def __init__(self, network: TFCModel, objective: Objective, lr: float) -> None:
         super().__init__(lr, _WEIGHT_DECAY)
         self.network = network
@@ -133,6 +135,8 @@ def describe(network: TFCModel, signals: Signals, rows: Tensor) -> dict[str, Ten
 
 class FineTuningModule(TFCLightningModule):
     """Adds the cross-entropy of a linear `head` on the series at `batch["rows"]`."""
+
+    replayable = False
 
     def __init__(
         self,

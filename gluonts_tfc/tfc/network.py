@@ -67,6 +67,7 @@ class PretrainingModule(ForecastModule):
     """Adds `tfc_weight` times TF-C's self-supervised loss on the histories."""
 
     network: TFCNetwork
+    replayable = False
 
     def __init__(
         self,
