@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gluonts_tfc import softdtw
-    from gluonts_tfc.datsing import DATSINGEstimator
+    from gluonts_tfc.datsing.estimator import DATSINGEstimator
     from gluonts_tfc.tfc import TFCClassifier, TFCEncoder, TFCEstimator
 
 __version__ = "0.1.0"
@@ -18,5 +18,5 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name == "softdtw":
         return import_module("gluonts_tfc.softdtw")
-    method = "datsing" if name == "DATSINGEstimator" else "tfc"
+    method = "datsing.estimator" if name == "DATSINGEstimator" else "tfc"
     return getattr(import_module(f"gluonts_tfc.{method}"), name)

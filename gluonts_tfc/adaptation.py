@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gluonts_tfc.adapters import AdapterModule, Adapters
+from gluonts_tfc.adapters import Adapters
 from gluonts_tfc.blending import (
     Evidence,
     blend_weights,
@@ -25,12 +25,13 @@ from gluonts_tfc.blending import (
 )
 from gluonts_tfc.examples import Examples, Prepared
 from gluonts_tfc.floor import shows_floor
-from gluonts_tfc.forecast_module import ForecastModule
-from gluonts_tfc.inference import forecast_quantiles
+from gluonts_tfc.forecast_module import AdapterModule, ForecastModule
+from gluonts_tfc.inference import forecast_with_each
 from gluonts_tfc.network import ForecastNetwork
 from gluonts_tfc.predictor import TransferPredictor
 from gluonts_tfc.report import TransferReport
 from gluonts_tfc.series import PackedSeries
+from gluonts_tfc.threads import sharing_cores
 from gluonts_tfc.training import seeded
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ class Adaptation:
     def run(self, index: dict[str, tuple[int, int, str]] | None) -> TransferPredictor:
         """Adapt. With an `index` of the series, each also gets an adapter."""
         estimator = self.estimator
-        with seeded(estimator.seed):
+        with seeded(estimator.seed), sharing_cores():
             zero_shot = self._better_start()
             networks = {
                 "zero_shot": zero_shot,
@@ -111,9 +112,8 @@ class Adaptation:
             evidence = Evidence.at(windows, cuts, self.task.seasons[0], self.task.loss)
         if not evidence:
             return self.given["starting"]
-        before, after = (
-            self._forecast(self.given[name], evidence) for name in ("starting", "zero_shot")
-        )
+        both = {name: self.given[name] for name in ("starting", "zero_shot")}
+        before, after = self._forecast(both, evidence).values()
         change = (evidence.losses(after) - evidence.losses(before)) @ evidence.influence(before)
         return zero_shot if change < 0 else self.given["starting"]
 
@@ -127,21 +127,22 @@ class Adaptation:
         if not evidence:
             return None
         self._train(networks, self.target.without_last(points), "rehearsing", self.prior)
-        forecasts = {name: self._forecast(networks[name], evidence) for name in self.prior}
+        forecasts = self._forecast({name: networks[name] for name in self.prior}, evidence)
         weights = self.estimator.blend or blend_weights(forecasts, evidence, self.prior)
         forecasts["blend"] = mix(forecasts, weights)
         losses = {name: float(evidence.losses(each).mean()) for name, each in forecasts.items()}
         widths = interval_widths(forecasts["blend"], evidence) if self.estimator.calibrate else None
         return TransferReport(weights, losses, len(evidence)), widths
 
-    def _forecast(self, network: ForecastNetwork, evidence: Evidence) -> Tensor:
+    def _forecast(
+        self, networks: dict[str, ForecastNetwork], evidence: Evidence
+    ) -> dict[str, Tensor]:
         task, horizon = self.task, evidence.future.shape[-1]
-        return torch.cat(
-            [
-                forecast_quantiles(network, history, task.seasons, horizon, task.context_length)
-                for history in evidence.history.split(256)
-            ]
-        )
+        parts = [
+            forecast_with_each(networks, history, task.seasons, horizon, task.context_length)
+            for history in evidence.history.split(256)
+        ]
+        return {name: torch.cat([part[name] for part in parts]) for name in networks}
 
     def _train(
         self,

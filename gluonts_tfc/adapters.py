@@ -1,4 +1,4 @@
-"""`scope="series"`: a small adapter for each series, all trained in one batched pass."""
+"""`scope="series"`: a small adapter for each series, and which series it belongs to."""
 
 import hashlib
 from collections.abc import Mapping
@@ -7,13 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-
-from gluonts_tfc.forecast_module import ForecastModule
-from gluonts_tfc.losses import Loss
-from gluonts_tfc.network import ForecastNetwork
-
-_PULL_TO_SHARED = 0.1
+from torch import Tensor
 
 
 def fingerprint(entry: Mapping[str, Any], length: int) -> str:
@@ -56,23 +50,3 @@ class Adapters:
         """(members, batch, width), zero for the series that get the shared model."""
         known = torch.tensor([row is not None for row in rows])
         return (self.shifts[[row or 0 for row in rows]] * known[:, None, None]).transpose(0, 1)
-
-
-class AdapterModule(ForecastModule):
-    """Trains only the adapters. Batches also hold `series`, the owner of each window."""
-
-    def __init__(
-        self, network: ForecastNetwork, seasons: tuple[int, int], loss: Loss, lr: float, count: int
-    ) -> None:
-        super().__init__(network.requires_grad_(False), seasons, loss, lr)
-        self.shifts = nn.Parameter(torch.zeros(count, network.members, network.width))
-
-    def losses(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-        members = torch.arange(self.network.members, device=self.device)[:, None]
-        shifts = self.shifts[batch["series"], members]
-        losses = self.score(batch, shifts)[0]
-        # A sum, so that a series' gradient does not depend on how many others there are.
-        return (losses + _PULL_TO_SHARED * shifts.square().sum(-1)).sum(), losses.mean()
-
-    def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
-        """A norm over all adapters would tie the series together."""

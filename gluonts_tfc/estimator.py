@@ -23,11 +23,13 @@ from gluonts_tfc.examples import Examples, Prepared, validation_batches
 from gluonts_tfc.forecast_module import ForecastModule
 from gluonts_tfc.losses import Loss
 from gluonts_tfc.network import ForecastNetwork
-from gluonts_tfc.predictor import Task, TransferPredictor, load_shared_network, transformed
+from gluonts_tfc.predictor import TransferPredictor, load_shared_network, transformed
 from gluonts_tfc.quantiles import LEVELS
 from gluonts_tfc.report import TransferReport
 from gluonts_tfc.series import PackedSeries, concatenate, pack, warn_of_covariates
 from gluonts_tfc.source import pack_source
+from gluonts_tfc.task import Task
+from gluonts_tfc.threads import sharing_cores
 from gluonts_tfc.training import TrainingRun, seeded
 from gluonts_tfc.windows import Windows, default_context_length
 
@@ -351,6 +353,7 @@ class TransferEstimator(PyTorchLightningEstimator):
                 f"{self.network_type.__name__}. Use the estimator that trained it."
             )
 
+    @sharing_cores()
     def _pretrain(
         self, source: PackedSeries | None, validation: PackedSeries | None
     ) -> TransferPredictor:

@@ -1,11 +1,17 @@
 """Supervised training of a forecasting network."""
 
-from torch import Tensor
+from typing import Any
+
+import torch
+from torch import Tensor, nn
 
 from gluonts_tfc.losses import Loss, seasonal_error, window_losses
 from gluonts_tfc.network import ForecastNetwork, Output
+from gluonts_tfc.replay import Batch
 from gluonts_tfc.scaling import Window
-from gluonts_tfc.training import Batch, TrainingModule
+from gluonts_tfc.training_module import TrainingModule
+
+_PULL_TO_SHARED = 0.1
 
 
 class ForecastModule(TrainingModule):
@@ -50,3 +56,23 @@ class ForecastModule(TrainingModule):
     def losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
         loss = self.score(batch)[0].mean()
         return loss, loss
+
+
+class AdapterModule(ForecastModule):
+    """Trains all series' adapters in one pass. Batches also hold `series`, each window's owner."""
+
+    def __init__(
+        self, network: ForecastNetwork, seasons: tuple[int, int], loss: Loss, lr: float, count: int
+    ) -> None:
+        super().__init__(network.requires_grad_(False), seasons, loss, lr)
+        self.shifts = nn.Parameter(torch.zeros(count, network.members, network.width))
+
+    def losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        members = torch.arange(self.network.members, device=self.device)[:, None]
+        shifts = self.shifts[batch["series"], members]
+        losses = self.score(batch, shifts)[0]
+        # A sum, so that a series' gradient does not depend on how many others there are.
+        return (losses + _PULL_TO_SHARED * shifts.square().sum(-1)).sum(), losses.mean()
+
+    def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
+        """A norm over all adapters would tie the series together."""

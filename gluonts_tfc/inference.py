@@ -8,9 +8,32 @@ from torch.nn.functional import pad
 
 from gluonts_tfc.network import ForecastNetwork
 from gluonts_tfc.quantiles import MEDIAN
+from gluonts_tfc.scaling import Window
 
 _MAX_PASSES = 20  # after these, the last cycles repeat
 _DAMPING = 0.85  # of growth, per pass; fed back undamped, a slight drift compounds
+
+
+def forecast_with_each(
+    networks: dict[str, ForecastNetwork],
+    history: Tensor,
+    seasons: tuple[int, int],
+    horizon: int,
+    context_length: int,
+    adapters: dict[str, Tensor] | None = None,
+) -> dict[str, Tensor]:
+    """`forecast_quantiles` by name. Networks that read alike share the work of scaling."""
+    windows: dict[tuple[int, ...], Window] = {}
+    forecasts = {}
+    for name, network in networks.items():
+        reads = network.members, network.input_length, network.horizon, network.echoes
+        if reads not in windows:
+            windows[reads] = network.scale(history.expand(network.members, -1, -1), seasons)
+        shifts = (adapters or {}).get(name)
+        forecasts[name] = forecast_quantiles(
+            network, history, seasons, horizon, context_length, shifts, windows[reads]
+        )
+    return forecasts
 
 
 @torch.no_grad()
@@ -21,18 +44,20 @@ def forecast_quantiles(
     horizon: int,
     context_length: int,
     adapters: Tensor | None = None,
+    scaled: Window | None = None,
 ) -> Tensor:
     """The members' mean quantiles (batch, horizon, levels) after `history` (batch, time).
 
     Past the network's own horizon, the median is fed back in as history while its growth fades,
-    and the first pass's intervals go on widening at the rate that they had.
+    and the first pass's intervals go on widening at the rate that they had. `scaled` is the
+    history's window, if that is at hand.
     """
 
-    def one_pass(past: Tensor) -> Tensor:
-        past = past.expand(network.members, -1, -1)
-        return network(past, seasons, horizon, adapters).quantiles.mean(0)
+    def one_pass(past: Tensor, window: Window | None = None) -> Tensor:
+        window = window or network.scale(past.expand(network.members, -1, -1), seasons)
+        return network.forecast(window, horizon, adapters).quantiles.mean(0)
 
-    first = one_pass(history)
+    first = one_pass(history, scaled)
     if horizon <= network.horizon:
         return first
     # Whole cycles back from the steps of a pass, where the context can reach that far.

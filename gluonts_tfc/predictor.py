@@ -22,14 +22,14 @@ from gluonts_tfc.adapters import Adapters
 from gluonts_tfc.blending import mix
 from gluonts_tfc.contexts import Batch, context_batches, with_like_gaps
 from gluonts_tfc.forecasts import as_forecasts, forecast_arrays
-from gluonts_tfc.inference import forecast_quantiles
+from gluonts_tfc.inference import forecast_with_each
 from gluonts_tfc.network import ForecastNetwork, Output
 from gluonts_tfc.quantiles import LEVELS
+from gluonts_tfc.ranks import is_main_process
 from gluonts_tfc.report import TransferReport
 from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.task import Task
 from gluonts_tfc.threads import sharing_cores
-from gluonts_tfc.training import is_main_process
 from gluonts_tfc.windows import Windows
 
 # A saved model names its networks by these keys, and never by an import path.
@@ -150,21 +150,16 @@ class TransferPredictor(Predictor):
         """(batch, prediction_length, LEVELS) in packed units. End gaps lengthen the horizon."""
         task, history = self.task, self._history(batch.series)
         weights = {name: weight for name, weight in self.report.blend.items() if weight > 0}
+        networks = {name: self.networks[name] for name in weights}
         shifts = self.adapters.gather(rows).to(self.device) if self.adapters and rows else None
         result = torch.empty(len(history), task.prediction_length, len(LEVELS))
         for group in with_like_gaps(batch.gaps, task.horizon):
             gaps = torch.from_numpy(batch.gaps)[group]
-            forecasts = {
-                name: forecast_quantiles(
-                    self.networks[name],
-                    history[group],
-                    task.seasons,
-                    task.horizon + int(gaps.max()),
-                    task.context_length,
-                    shifts[:, group] if shifts is not None and name == "adapted" else None,
-                )
-                for name in weights
-            }
+            adapters = None if shifts is None else {"adapted": shifts[:, group]}
+            horizon = task.horizon + int(gaps.max())
+            forecasts = forecast_with_each(
+                networks, history[group], task.seasons, horizon, task.context_length, adapters
+            )
             steps = gaps[:, None] + torch.arange(task.lead_time, task.horizon)
             result[group] = mix(forecasts, weights).cpu()[torch.arange(len(group))[:, None], steps]
         return result

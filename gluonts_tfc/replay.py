@@ -31,7 +31,7 @@ class Replay:
         return self.graphs.get(shapes, self.losses)(batch)
 
     def _record(self, batch: Batch) -> Any:
-        inputs = {name: tensor.clone() for name, tensor in batch.items()}
+        inputs: Any = {name: tensor.clone() for name, tensor in batch.items()}
         step = _Step(self.losses, self.weights)
         # Freeing an earlier stage's graph during the recording would spoil it.
         collecting = gc.isenabled()

@@ -18,8 +18,8 @@ from gluonts_tfc.estimator import TransferEstimator
 from gluonts_tfc.examples import Examples
 from gluonts_tfc.forecast_module import ForecastModule
 from gluonts_tfc.network import ForecastNetwork
+from gluonts_tfc.ranks import split_between_ranks
 from gluonts_tfc.series import PackedSeries
-from gluonts_tfc.training import split_between_ranks
 
 _MAX_INPUT_LENGTH, _MAX_PASS_HORIZON = 512, 96
 _TARGET_ONLY_SHAPE = {"width": 64, "layers": 2, "stacks": ["history", "generic"]}
@@ -33,7 +33,7 @@ class DATSINGEstimator(TransferEstimator):
     Parameters
     ----------
     k
-        Neighbours of each target series. 0 turns the step off.
+        Neighbours of each target series, up to 500,000 over all of them. 0 turns the step off.
     neighbour_share
         The share of each batch that neighbours take. Left unset, it falls from 0.9 to 0.1 as the
         target grows.
@@ -115,7 +115,11 @@ class DATSINGEstimator(TransferEstimator):
         return NBEATS(**{**usual, **fitted, **self.shape, **changes})
 
     def create_target_only_network(self) -> NBEATS:
-        return self.create_network(**_TARGET_ONLY_SHAPE)
+        shape = dict(_TARGET_ONLY_SHAPE)
+        backbone_horizon = SHAPES[backbone_name(self.freq, self.seasons[0])]["horizon"]
+        if self.pretrained == "bundled" and self.horizon < backbone_horizon:
+            shape["horizon"] = backbone_horizon  # so that both read the same scaled windows
+        return self.create_network(**shape)
 
     def load_bundled_network(self) -> ForecastNetwork:
         return load_backbone(backbone_name(self.freq, self.seasons[0]))

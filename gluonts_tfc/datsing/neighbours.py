@@ -17,6 +17,7 @@ from gluonts_tfc.windows import Cuts, Windows, as_batch
 Search = Callable[[np.ndarray, np.ndarray, int], tuple[np.ndarray, ...]]
 _MAX_COMPARED_POINTS = 24
 _CHUNK = 4_096
+_MAX_NEIGHBOURS = 500_000  # over all targets; far more than an adaptation draws
 _GENERAL_SHARE = 0.67  # of the batch size, drawn on top for the discriminator
 
 
@@ -69,7 +70,8 @@ def find_neighbours(
     length = max(min(max(2 * target.horizon, 2 * season_length, 12), typical), 4)
     pool = draw_pool(source, pool_size, length, target.horizon)
     queries = comparable(target.series, target.latest(), length)
-    distances, indices = search(queries, comparable(source, pool, length), min(k, len(pool)))
+    k = min(k, len(pool), max(_MAX_NEIGHBOURS // len(queries), 1))
+    distances, indices = search(queries, comparable(source, pool, length), k)
     return Neighbours(pool[torch.from_numpy(indices).long()], distances.astype(np.float32))
 
 

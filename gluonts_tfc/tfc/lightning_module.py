@@ -13,7 +13,8 @@ from gluonts_tfc.tfc.module import Embeddings, TFCModel
 from gluonts_tfc.tfc.pooling import amplitude_spectrum
 from gluonts_tfc.tfc.presets import Preset
 from gluonts_tfc.tfc.signals import Signals
-from gluonts_tfc.training import TrainingModule, TrainingRun, seeded
+from gluonts_tfc.training import TrainingRun, seeded
+from gluonts_tfc.training_module import TrainingModule
 
 _LONGEST_CROP = 1024
 _POINTS_PER_BATCH = 20_000
