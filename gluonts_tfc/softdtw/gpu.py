@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from gluonts_tfc.softdtw import gpu_kernel
+from gluonts_tfc.softdtw.direct import LOG2_E
 from gluonts_tfc.softdtw.inputs import Batch
-from gluonts_tfc.softdtw.kernel import LOG2_E
 
 STRIP = 8  # rows in a thread's registers
 LANES = 128  # threads in a program

@@ -4,15 +4,18 @@ Within a strip a cell holds `(cost, mass)`, which stands for `cost - gamma * log
 two hardware exponentials and no logarithm. Only a strip's last row goes to memory.
 """
 
+# Triton builds tuples by unrolled loops, which mypy cannot follow.
+# mypy: disable-error-code="assignment"
+
 import triton
 import triton.language as tl
 
-from gluonts_tfc.softdtw import kernel
+from gluonts_tfc.softdtw import direct, kernel
 
 _TOLERANCE = tl.constexpr(kernel.TOLERANCE)
-_ROUNDING = tl.constexpr(kernel.ROUNDING)
+_ROUNDING = tl.constexpr(direct.ROUNDING)
 _DRIFT = tl.constexpr(kernel.DRIFT)
-_ENTROPY = tl.constexpr(kernel.ENTROPY)
+_ENTROPY = tl.constexpr(direct.ENTROPY)
 
 
 @triton.jit

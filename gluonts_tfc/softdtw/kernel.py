@@ -2,8 +2,9 @@
 
 With `E = exp(-R / gamma)`, the recursion for `R` becomes
 `E[i, j] = exp(-cost / gamma) * (E[i-1, j-1] + E[i-1, j] + E[i, j-1])`: one exponential a cell and
-no logarithm. `E` would leave any float's range, so each cell holds `mantissa * 2**-exponent` as
-two float32. The rare pair for which float32 is too coarse is computed again in float64.
+no logarithm. Short pairs of modest range go the `direct` way. For the others `E` would leave any
+float's range, so each cell holds `mantissa * 2**-exponent` as two float32. The rare pair for which
+float32 is too coarse is computed again in float64.
 """
 
 import math
@@ -12,26 +13,28 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from gluonts_tfc.softdtw import simd
-from gluonts_tfc.softdtw.simd import WIDTH, load, maximum, minimum, multiply_add, store
+from gluonts_tfc.softdtw import direct, simd
+from gluonts_tfc.softdtw.direct import ENTROPY, LOG2_E, ROUNDING
+from gluonts_tfc.softdtw.simd import (
+    WIDTH,
+    choose,
+    inner,
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    store,
+)
 
 TOLERANCE = 1e-4
-ROUNDING = 1.5e-7  # of a float32 input, or of one step of the recursion
 DRIFT = 1e-8  # relative, for each term of a long float32 sum
-ENTROPY = 0.89  # two series of n points in all have under exp(0.89 * n) alignments
-LOG2_E = math.log2(math.e)
 # Exponents are counted in the units of a float32's bits, so that scaling is an integer addition.
 _DOUBLING = 2.0**23
 # Mantissas are reset in every 16th row and column, so over 31 cells they stay within 2**-16 and
 # 2**65. Halved 110 times, the smallest is still a normal number and the largest is negligible.
 _RESET_EVERY = 16
 _MOST_HALVINGS = 110 * _DOUBLING
-# Minimax fit of 2**-f on [-1/2, 1/2], exact at 0; relative error 1e-7.
-_C1, _C2, _C3, _C4, _C5 = -0.693146978, 0.240222421, -0.0555073375, 0.00967151305, -0.00132647273
 
-# Called from compiled code alone, and on arrays that the caller keeps alive: counting references
-# to them would cost more than a short row does.
-inner = njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
 entry_point = njit(cache=True, nogil=True, _nrt=False, no_cfunc_wrapper=True, error_model="numpy")
 
 
@@ -43,22 +46,30 @@ class Workspace(NamedTuple):
     mantissas: np.ndarray
     exponents: np.ndarray
     ends: np.ndarray  # each lane's last mantissa, last exponent and length
+    single_rows: tuple[np.ndarray, np.ndarray]  # for `direct`
+    double_rows: tuple[np.ndarray, np.ndarray]
     gathered: np.ndarray  # `y` in float64, before centring
+    results: np.ndarray  # (1, WIDTH)
     lengths: np.ndarray  # (WIDTH,) of `y`
-    single_row: np.ndarray  # (time, 2) for one pair in float64
+    one_pair: np.ndarray  # (time, 2) for one pair in float64
 
 
 def workspace(longest: int) -> Workspace:
-    size = 5 * (longest + 2) * WIDTH
-    memory = np.empty(size + WIDTH, np.float32)
-    aligned = memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(5, -1, WIDTH)
-    rest = np.empty((longest, WIDTH)), np.empty(WIDTH, np.int64), np.empty((longest + 1, 2))
-    return Workspace._make([*aligned, *rest])
+    def rows(count: int, dtype: type) -> np.ndarray:
+        """Aligned to cache lines. Zeroed, as lanes may read past their end."""
+        memory: np.ndarray = np.zeros((count * (longest + 2) + 1) * WIDTH, dtype)
+        start = -memory.ctypes.data % 64 // memory.itemsize
+        return memory[start : start - WIDTH].reshape(count, -1, WIDTH)
+
+    *singles, sums, cells = rows(7, np.float32)
+    *doubles, gathered = rows(3, np.float64)
+    rest = np.empty((1, WIDTH)), np.empty(WIDTH, np.int64), np.empty((longest + 1, 2))
+    return Workspace._make([*singles, (sums, cells), tuple(doubles), gathered, *rest])
 
 
 @inner
 def _reset(mantissa: Any, exponent: Any) -> tuple[Any, Any]:
-    return simd.significand(mantissa), exponent - simd.exponent_bits(mantissa)
+    return simd.significand(mantissa), multiply_add(simd.exponent(mantissa), -_DOUBLING, exponent)
 
 
 @inner
@@ -71,9 +82,7 @@ def _soft_cells(work: Workspace, i: int, first: int, stop: int, carry: Any) -> A
         difference = x - load(work.y, j)
         square = difference * difference
         whole = simd.rint(square)
-        f = square - whole
-        weight = multiply_add(multiply_add(multiply_add(f, _C5, _C4), f, _C3), f, _C2)
-        weight = multiply_add(multiply_add(weight, f, _C1), f, 1.0)
+        weight = direct.half_to_the(square - whole)
 
         up_m, up_e = load(mantissas, j), load(exponents, j)
         least = minimum(minimum(corner_e, up_e), left_e)
@@ -202,32 +211,82 @@ def _gather(batch: Any, columns: np.ndarray, work: Workspace) -> tuple[int, int]
 
 
 @inner
-def _centre(query: np.ndarray, longest: int, own: bool, scale: float, work: Workspace) -> Any:
-    """Round both sides to float32 about the first one's middle; give its half range.
-
-    Without centring, a high level would eat the precision.
-    """
-    n, zero = (longest if own else len(query)), load(work.gathered, 0) * 0.0
-    low, high = zero + np.inf, zero - np.inf
-    for i in range(n):
-        value = load(work.gathered, i) if own else zero + query[i]
-        low, high = minimum(low, value), maximum(high, value)
-    centre = (low + high) * 0.5
-    for i in range(n):
-        value = load(work.gathered, i) if own else zero + query[i]
-        store(work.x, i + 1, simd.to_single((value - centre) * scale))
-    for j in range(longest):
-        store(work.y, j + 1, simd.to_single((load(work.gathered, j) - centre) * scale))
-    return high - centre
+def _extent(longest: int, work: Workspace) -> Any:
+    """The middle and the half range of each gathered series."""
+    low = high = load(work.gathered, 0)
+    for j in range(1, longest):
+        low, high = minimum(low, load(work.gathered, j)), maximum(high, load(work.gathered, j))
+    return (low + high) * 0.5, (high - low) * 0.5
 
 
 @inner
-def _margin(result: Any, half_range: Any, steps: Any, gamma: float) -> Any:
-    """The tolerance less what rounding may have cost: in mantissas, in inputs, and in summing."""
+def _centre(
+    query: np.ndarray, longest: int, extent: Any, own: bool, scale: float, work: Workspace
+) -> Any:
+    """Round both sides to float32 about the first one's middle; give its extent.
+
+    Without centring, a high level would eat the precision.
+    """
+    centre, half_range = extent
+    if not own:
+        low = high = query[0]
+        for i in range(1, len(query)):
+            low, high = min(low, query[i]), max(high, query[i])
+        middle, zero = (low + high) * 0.5, half_range * 0.0
+        for i in range(len(query)):
+            store(work.x, i + 1, (query[i] - middle) * scale)
+        centre, half_range = zero + middle, zero + (high - low) * 0.5
+    for j in range(longest):
+        store(work.y, j + 1, simd.to_single((load(work.gathered, j) - centre) * scale))
+        if own:
+            store(work.x, j + 1, load(work.y, j + 1))
+    return centre, half_range
+
+
+@inner
+def _checked(result: Any, pairs: Any, rounding: float) -> Any:
+    """NaN where rounding may have passed the tolerance: in each step, in inputs, and in summing."""
+    points, half_range, gamma = pairs
     size, blur = simd.absolute(result), half_range * ROUNDING
-    path_cost = simd.absolute(result + steps * (ENTROPY * gamma))
-    error = steps * (ROUNDING * gamma + blur * blur + size * DRIFT)
-    return maximum(size, 1.0) * TOLERANCE - error - blur * simd.sqrt(steps * path_cost)
+    path_cost = simd.absolute(result + points * (ENTROPY * gamma))
+    error = points * (rounding * gamma + blur * blur + size * DRIFT)
+    margin = maximum(size, 1.0) * TOLERANCE - error - blur * simd.sqrt(points * path_cost)
+    return choose(margin, result, np.nan)
+
+
+@inner
+def _try_direct(
+    result: Any, fits: Any, work: Workspace, rows: Any, precision: Any, shape: Any, pairs: Any
+) -> Any:
+    """Replace NaN where `direct` can. No lane's value depends on its neighbours, so ties hold."""
+    points, _, gamma = pairs
+    wanted = choose(simd.absolute(result), -1.0, minimum(precision.most_points - points, fits))
+    if not simd.count(wanted):
+        return result
+    found = direct.tables(work, rows, precision, shape, points) * (gamma / LOG2_E)
+    return choose(wanted, _checked(found, pairs, precision.rounding), result)
+
+
+@inner
+def _in_lanes(work: Workspace, shape: Any, pairs: Any, fits: Any, band: int) -> Any:
+    """Each lane's soft-DTW by the quickest recursion that suits it, or NaN if none does.
+
+    `shape` is `(n, shortest, longest, own)`, as `_tables` takes them. `pairs` is each lane's number
+    of points and its query's half range, then gamma. `fits` flags the lanes that may go `direct`.
+    """
+    points, _, gamma = pairs
+    result = points * np.nan
+    if gamma:
+        result = _try_direct(result, fits, work, work.single_rows, direct.SINGLE, shape, pairs)
+        result = _try_direct(result, fits, work, work.double_rows, direct.DOUBLE, shape, pairs)
+    known = simd.absolute(result)
+    if simd.count(known) == WIDTH:
+        return result
+    mantissa, exponent = _tables(work, *shape, gamma > 0, band)
+    found = simd.to_double(exponent)
+    if gamma:
+        found = (found * (1 / _DOUBLING) - simd.log2(simd.to_double(mantissa))) * (gamma / LOG2_E)
+    return choose(known, result, _checked(found, pairs, ROUNDING))
 
 
 @entry_point
@@ -248,27 +307,27 @@ def fill(
     """
     (a_values, a_bounds), (b_values, b_bounds) = a, b
     scale = math.sqrt(LOG2_E / gamma) if gamma else 1.0
-    shortest = longest = 0
+    shortest, longest, extent = 0, 0, (load(work.gathered, 0), load(work.gathered, 0))
     for block in range(0, columns.shape[1], WIDTH):
         for r in range(len(rows)):
             lanes = columns[min(r, len(columns) - 1)][block : block + WIDTH]
             if r < len(columns):
                 shortest, longest = _gather(b, lanes, work)
+                extent = _extent(longest, work)
             query = a_values[a_bounds[rows[r]] : a_bounds[rows[r] + 1]]
-            half_range = _centre(query, longest, own, scale, work)
-            n = longest if own else len(query)
-            mantissa, exponent = _tables(work, n, shortest, longest, own, gamma > 0, band)
-            result = simd.to_double(exponent)
-            if gamma:
-                result = result * (1 / _DOUBLING) - simd.to_double(simd.log2(mantissa))
-                result = result * (gamma / LOG2_E)
+            centre, half_range = _centre(query, longest, extent, own, scale, work)
+            shape = longest if own else len(query), shortest, longest, own
             lengths = simd.to_double(load(work.ends, 2))
-            margin = _margin(result, half_range, lengths * 2 if own else lengths + n, gamma)
+            points = lengths * 2 if own else lengths + len(query)
+            # `direct` knows no band and no wide differences. Few lanes would fit a wide query,
+            # so none is tried.
+            reach = maximum(simd.absolute(extent[0] - centre) + extent[1], half_range * 2)
+            unbanded = (band + 1) - minimum(lengths, points - lengths)
+            fits = minimum(unbanded, direct.WIDEST - (reach + half_range) * scale)
+            store(work.results, 0, _in_lanes(work, shape, (points, half_range, gamma), fits, band))
             for lane in range(len(lanes)):
-                value = simd.lane_of(result, lane)
-                if not simd.lane_of(margin, lane) >= 0:
+                value = work.results[0, lane]
+                if math.isnan(value):
                     other = b_values[b_bounds[lanes[lane]] : b_bounds[lanes[lane] + 1]]
-                    value = _in_float64(
-                        other if own else query, other, gamma, band, work.single_row
-                    )
+                    value = _in_float64(other if own else query, other, gamma, band, work.one_pair)
                 out[r, block + lane] = value

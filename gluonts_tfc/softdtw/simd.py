@@ -2,20 +2,31 @@
 
 numba's own vectoriser falls back to scalar code without a word whenever it cannot prove two rows
 distinct. These operations are LLVM vector instructions by construction, on any processor.
-numba's cache does not watch this file: after editing it, touch the files that import it.
+numba's cache does not watch this file or `direct`: after an edit, touch the files that import it.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+
+# Called from compiled code alone, and on arrays that the caller keeps alive: counting references
+# to them would cost more than a short row does, and so would passing them in a call.
+inner = njit(
+    forceinline=True,
+    _nrt=False,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+    error_model="numpy",
+)
 
 
 class Vector(types.Type):
@@ -71,7 +82,11 @@ def _llvm(name: str) -> Callable[..., Any]:
     return emit
 
 
-def _choose(comparison: str) -> Callable[..., Any]:
+def _is_set(builder: Any, flag: Any) -> Any:
+    return builder.fcmp_ordered(">=", flag, ir.Constant(flag.type, None))
+
+
+def _extreme(comparison: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
 
@@ -80,31 +95,60 @@ def _add_to_bits(builder: Any, value: Any, amount: Any) -> Any:
     return builder.bitcast(total, value.type)
 
 
+def _halve(builder: Any, value: Any, times: Any) -> Any:
+    amount = builder.shl(builder.bitcast(times, _INTEGERS), _INTEGERS([23] * WIDTH))
+    return builder.bitcast(builder.sub(builder.bitcast(value, _INTEGERS), amount), value.type)
+
+
+def _fields(builder: Any, value: Any) -> tuple[Any, int, int]:
+    """The floats as integers, the width of their fraction, and the bias of their exponent."""
+    size, width, bias = (32, 23, 127) if value.type.element == ir.FloatType() else (64, 52, 1023)
+    return builder.bitcast(value, ir.VectorType(ir.IntType(size), WIDTH)), width, bias
+
+
 def _significand(builder: Any, value: Any) -> Any:
-    field = builder.and_(builder.bitcast(value, _INTEGERS), _INTEGERS([2**23 - 1] * WIDTH))
-    return builder.bitcast(builder.or_(field, _INTEGERS([127 << 23] * WIDTH)), value.type)
+    bits, width, bias = _fields(builder, value)
+    fraction = builder.and_(bits, bits.type([2**width - 1] * WIDTH))
+    return builder.bitcast(builder.or_(fraction, bits.type([bias << width] * WIDTH)), value.type)
 
 
-def _exponent_bits(builder: Any, value: Any) -> Any:
-    field = builder.and_(builder.bitcast(value, _INTEGERS), _INTEGERS([0xFF << 23] * WIDTH))
-    return builder.sitofp(builder.sub(field, _INTEGERS([127 << 23] * WIDTH)), value.type)
+def _exponent(builder: Any, value: Any) -> Any:
+    bits, width, bias = _fields(builder, value)
+    field = builder.trunc(builder.lshr(bits, bits.type([width] * WIDTH)), _INTEGERS)
+    return builder.sitofp(builder.sub(field, _INTEGERS([bias] * WIDTH)), value.type)
 
 
 _lanewise(ir.IRBuilder.fadd, operator.add)
 _lanewise(ir.IRBuilder.fsub, operator.sub)
 _lanewise(ir.IRBuilder.fmul, operator.mul)
+_lanewise(ir.IRBuilder.fdiv, operator.truediv)
 multiply_add = _lanewise(_llvm("fmuladd"))
 rint = _lanewise(_llvm("rint"))
 sqrt = _lanewise(_llvm("sqrt"))
-log2 = _lanewise(_llvm("log2"))
 absolute = _lanewise(_llvm("fabs"))
 # Both give their second operand where either is NaN.
-minimum = _lanewise(_choose("<"))
-maximum = _lanewise(_choose(">"))
+minimum = _lanewise(_extreme("<"))
+maximum = _lanewise(_extreme(">"))
+# A flag is set where it is at least 0, and so not where it is NaN.
+choose = _lanewise(lambda builder, flag, a, b: builder.select(_is_set(builder, flag), a, b))
 # For float32 alone, whose bits count 2**23 for each doubling.
 add_to_bits = _lanewise(_add_to_bits)
+halve = _lanewise(_halve)  # as many times as the second operand's low bits say
+# For positive normal numbers, which are `significand * 2**exponent`.
 significand = _lanewise(_significand)
-exponent_bits = _lanewise(_exponent_bits)
+exponent = _lanewise(_exponent)
+
+
+@inner
+def log2(value: Any) -> Any:
+    """Of positive normal numbers, to 3e-11. LLVM's own would call the C library for each lane."""
+    whole, rest = exponent(value), significand(value)
+    large = rest - math.sqrt(2)
+    whole, rest = choose(large, whole + 1, whole), choose(large, rest * 0.5, rest)
+    z = (rest - 1) / (rest + 1)  # log(rest) = 2 atanh(z)
+    s = z * z
+    series = 1 + s * (1 / 3 + s * (1 / 5 + s * (1 / 7 + s * (1 / 9 + s * (1 / 11)))))
+    return whole + z * series * (2 / math.log(2))
 
 
 def _row_address(context: Any, builder: Any, kind: types.Array, array: Any, row: Any) -> Any:
@@ -135,22 +179,40 @@ def store(typing: Any, array: Any, row: Any, value: Any) -> Any:
 
 
 @intrinsic
-def lane_of(typing: Any, vector: Any, lane: Any) -> Any:
-    return vector.dtype(vector, types.intp), lambda _, builder, __, values: builder.extract_element(
-        *values
-    )
+def count(typing: Any, flag: Any) -> Any:
+    """In how many lanes the flag is set."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.ctpop(builder.bitcast(_is_set(builder, values[0]), ir.IntType(WIDTH)))
+
+    return types.Integer.from_bitwidth(WIDTH)(flag), lower
 
 
-def _conversion(dtype: types.Float, instruction: Callable[..., Any]) -> Any:
-    @intrinsic
-    def convert(typing: Any, vector: Any) -> Any:
-        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return instruction(builder, values[0], context.get_value_type(Vector(dtype)))
-
-        return Vector(dtype)(vector), lower
-
-    return convert
+@intrinsic
+def is_single(typing: Any, vector: Any) -> Any:
+    """A constant, so that a branch on it costs nothing."""
+    return types.boolean(vector), lambda *_: ir.IntType(1)(vector.dtype == types.float32)
 
 
-to_single = _conversion(types.float32, ir.IRBuilder.fptrunc)
-to_double = _conversion(types.float64, ir.IRBuilder.fpext)
+def _conversion(vector: Vector, wanted: Vector) -> Callable[..., Any]:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convert = builder.fpext if vector.dtype < wanted.dtype else builder.fptrunc
+        return convert(values[0], context.get_value_type(wanted))  # nothing, if they are alike
+
+    return lower
+
+
+@intrinsic
+def like(typing: Any, vector: Any, other: Any) -> Any:
+    """The vector in the other's precision."""
+    return other(vector, other), _conversion(vector, other)
+
+
+@intrinsic
+def to_single(typing: Any, vector: Any) -> Any:
+    return Vector(types.float32)(vector), _conversion(vector, Vector(types.float32))
+
+
+@intrinsic
+def to_double(typing: Any, vector: Any) -> Any:
+    return Vector(types.float64)(vector), _conversion(vector, Vector(types.float64))

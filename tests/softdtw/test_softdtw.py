@@ -114,6 +114,38 @@ def test_long_series_stay_in_range(gamma):
     assert_close(softdtw.cdist(a, b, gamma), references(a, b, gamma)[0])
 
 
+def awkward(length):
+    """Normalised series: walks, spikes, and steps that are far from their mirror images."""
+    rng, time = np.random.default_rng(length), np.arange(length)
+    shapes = np.array([*walks(rng, 6, length, length), time == 0, time < length / 2, time])
+    shapes = (shapes - shapes.mean(1, keepdims=True)) / shapes.std(1, keepdims=True)
+    return np.concatenate([shapes, -shapes, 2 * shapes[-2:]])
+
+
+@pytest.mark.parametrize("gamma", [0.3, 1, 3])
+@pytest.mark.parametrize("length", [12, 26, 27, 96, 200, 201])
+def test_values_hold_where_the_cpu_changes_its_recursion(length, gamma):
+    a, b = awkward(length)[[0, 6, 7, -2]], awkward(length)
+    expected = np.array([[reference(x, y, gamma, None) for y in b] for x in a])
+    assert_close(softdtw.cdist(a, b, gamma), expected)
+
+
+@pytest.mark.parametrize("gamma", [1, 10])
+@pytest.mark.parametrize("length", [26, 96])
+def test_rounding_that_repeats_in_every_cell_stays_in_bounds_near_zero(length, gamma):
+    flat = np.zeros((1, length))
+    others = flat + np.sqrt(gamma * np.linspace(1, 1.4, 400))[:, None]
+    expected = np.array([[reference(flat[0], y, gamma, None) for y in others]])
+    assert expected.min() < 0 < expected.max()
+    assert_close(softdtw.cdist(flat, others, gamma), expected)
+
+
+def test_a_value_does_not_depend_on_the_rest_of_the_pool():
+    query, pool = awkward(24)[7:8], [*awkward(24), *awkward(30), *(5 * awkward(24))]
+    alone = [softdtw.cdist(query, [y], divergence=True).item() for y in pool]
+    assert softdtw.cdist(query, pool, divergence=True).tolist() == [alone]
+
+
 @pytest.mark.parametrize(("gamma", "band", "k"), [(1, None, 7), (0, 1, 1), (0.1, 2, 100)])
 def test_nearest_are_the_least_divergences(device, gamma, band, k):
     rng = np.random.default_rng(4)
