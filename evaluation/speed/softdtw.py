@@ -36,7 +36,8 @@ def run(quick: bool, m4: Path | None = None) -> list[dict[str, Any]]:
     rows.append(_nearest(queries, pool, scanned=20 if quick else 100))
     rows.append(_nearest(queries, pool[:20_000], scanned=20 if quick else 200))
     if torch.cuda.is_available():
-        rows.append(_on_gpu(queries, pool))
+        rows.append(_nearest_on_gpu(queries, pool))
+        rows += [_cdist_on_gpu(length) for length in (96, 256, 1_000)]
     return rows
 
 
@@ -100,9 +101,19 @@ def _nearest(queries: np.ndarray, pool: np.ndarray, scanned: int) -> dict[str, A
     return row(work, ours, full, "our full scan", (len(queries),) * 2, "queries/s", note)
 
 
-def _on_gpu(queries: np.ndarray, pool: np.ndarray) -> dict[str, Any]:
+def _nearest_on_gpu(queries: np.ndarray, pool: np.ndarray) -> dict[str, Any]:
     ours = measure(lambda: softdtw.nearest(queries, pool, device="cuda"), 2)
     peer = measure(lambda: softdtw.nearest(queries[:20], pool), 2)
     work = f"softdtw.nearest on {torch.cuda.get_device_name()}, {len(queries):,} in {len(pool):,}"
     counts = queries.size * pool.size, queries[:20].size * pool.size
     return row(work, ours, peer, "our CPU scan", counts, "cells/s")
+
+
+def _cdist_on_gpu(length: int) -> dict[str, Any]:
+    count = 500_000 // length
+    a, b = _walks(count, length, False, 0), _walks(count, length, False, 1)
+    ours = measure(lambda: softdtw.cdist(a, b, device="cuda"), 3)
+    peer = measure(lambda: softdtw.cdist(a[:8], b), 2)
+    gpu = torch.cuda.get_device_name()
+    work = f"softdtw.cdist on {gpu}, {count:,} x {count:,}, length {length:,}"
+    return row(work, ours, peer, "our CPU", (a.size * b.size, a[:8].size * b.size), "cells/s")
