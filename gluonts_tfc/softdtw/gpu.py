@@ -21,8 +21,9 @@ _SCRATCH_BYTES = 2**29
 
 @dataclass(frozen=True)
 class _Group:
-    """Series of similar length, side by side on the device."""
+    """A run of series on the device, shortest first, so that neighbouring threads end together."""
 
+    span: slice  # of their batch
     positions: Tensor  # (series,) in their batch
     values: Tensor  # (time, series) float64, each padded with its last value
     lengths: Tensor  # (series,) int32
@@ -42,7 +43,9 @@ class Device:
     def matrix(self, a: Batch, b: Batch, gamma: float, band: int, divergence: bool) -> np.ndarray:
         out = np.empty((len(a), len(b)))
         for x, y, distances in self._tiles(a, b, gamma, band, divergence):
-            torch.from_numpy(out)[x.positions.cpu()[:, None], y.positions.cpu()] = distances.cpu()
+            # The order is restored on the device: on the host it would outlast the kernel.
+            in_order = distances[x.positions.argsort()[:, None], y.positions.argsort()]
+            torch.from_numpy(out)[x.span, y.span].copy_(in_order)
         return out
 
     def search(
@@ -51,10 +54,8 @@ class Device:
         best = torch.full((len(queries), k), torch.inf, dtype=torch.float64, device=self.device)
         positions = torch.zeros_like(best, dtype=torch.int64)
         for x, y, distances in self._tiles(queries, pool, gamma, band, divergence=True):
-            rows = x.positions
-            best[rows], positions[rows] = _merge(
-                best[rows], positions[rows], distances, y.positions
-            )
+            merged = _merge(best[x.positions], positions[x.positions], distances, y.positions)
+            best[x.positions], positions[x.positions] = merged
         return best.cpu().numpy(), positions.cpu().numpy()
 
     def _tiles(
@@ -77,16 +78,15 @@ class Device:
                 yield x, y, distances.sub_(y_terms).sub_(x_terms[:, None])
 
     def _groups(self, batch: Batch, size: int) -> Iterator[_Group]:
-        values, bounds, order = (
-            torch.tensor(array, device=self.device)
-            for array in (batch.values, batch.bounds, batch.by_length)
-        )
-        for positions in order.split(size):
-            starts, lengths = bounds[positions], bounds[positions + 1] - bounds[positions]
+        values = torch.tensor(batch.values, device=self.device)
+        bounds = torch.tensor(batch.bounds, device=self.device)
+        for first in range(0, len(batch), size):
+            lengths, order = bounds[first : first + size + 1].diff().sort()
+            span, positions = slice(first, first + size), first + order
             time = torch.arange(int(lengths[-1]), device=self.device)[:, None]
-            table = values[starts + torch.minimum(time, lengths - 1)]
+            table = values[bounds[positions] + torch.minimum(time, lengths - 1)]
             low, high = table.aminmax(dim=0)
-            yield _Group(positions, table, lengths.int(), (low + high) / 2, (high - low) / 2)
+            yield _Group(span, positions, table, lengths.int(), (low + high) / 2, (high - low) / 2)
 
 
 def _merge(best: Tensor, positions: Tensor, tile: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
