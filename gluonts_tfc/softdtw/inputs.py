@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gluonts_tfc.softdtw import lists
-
 MAX_LENGTH = 100_000
 MAX_RESULTS = 1_000_000_000
 MAX_MAGNITUDE = 1e100  # sums of squares stay finite
@@ -83,9 +81,7 @@ def _flatten(collection: Any) -> tuple[np.ndarray, np.ndarray]:
             raise ValueError(f"its shape is {values.shape}")
         lengths = np.full(len(values), values.shape[1])
     else:
-        parts = tuple(collection)
-        if packed := lists.concatenate(parts):
-            return packed
+        parts = list(collection)
         lengths = np.fromiter(map(len, parts), np.int64, len(parts))
         masked = any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, parts)))
         values = (np.ma.concatenate if masked else np.concatenate)(parts or [[]])

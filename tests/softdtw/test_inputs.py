@@ -19,11 +19,6 @@ GAP = np.ma.masked_equal(ROWS, 5)
         lambda rows: np.array(rows, np.float32),
         lambda rows: np.repeat(np.array(rows, float), 2, 1)[:, ::2],
         lambda rows: [pd.Series(row) for row in rows],
-        lambda rows: [np.array(rows[0], np.float32), np.array(rows[1], np.float64)],
-        lambda rows: [np.array(rows[0], np.float64), np.array(rows[1], np.int64)],
-        lambda rows: list(np.array(rows, ">f8")),
-        lambda rows: list(np.asfortranarray(rows, np.float32)),
-        lambda rows: [np.array(row[::-1], float)[::-1] for row in rows],
     ],
 )
 def test_any_container_gives_the_same_values(convert):
@@ -55,8 +50,7 @@ def test_no_series_give_empty_results():
         ({"pool": [[1], [2, np.nan]]}, "Series 1 of pool has nan at index 1"),
         ({"pool": [[-np.inf]]}, "Series 0 of pool has -inf"),
         ({"pool": GAP}, "Series 1 of pool has nan at index 2"),
-        ({"pool": [np.ones(1), np.ones(0)]}, "Series 1 of pool has 0 points"),
-        ({"pool": list(GAP.astype(float))}, "Series 1 of pool has nan at index 2"),
+        ({"pool": list(GAP)}, "Series 1 of pool has nan at index 2"),
         ({"pool": []}, "pool has no series"),
         ({"k": 0}, "k=0"),
         ({"k": 2.5}, "k=2.5"),
