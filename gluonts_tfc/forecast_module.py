@@ -38,14 +38,20 @@ class ForecastModule(TrainingModule):
 
     def prepare(self, batch: Batch) -> Batch:
         """The part of a step that no weight affects. It may be done ahead, for many steps."""
+        if "error_scale" in batch:
+            return batch
         history = batch["past_target"]
         window = self.network.scale(history, self.seasons)
         scale = seasonal_error(history, self.seasons[0])
         return {**batch, **window._asdict(), "error_scale": scale}
 
+    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+        # Scaling copies constants from the host, so it must come before a recorded step.
+        return self.prepare(batch)
+
     def score(self, batch: Batch, adapters: Tensor | None = None) -> tuple[Tensor, Output]:
         """Each future's loss (members, batch), and the network's output."""
-        batch = batch if "error_scale" in batch else self.prepare(batch)
+        batch = self.prepare(batch)
         future = batch["future_target"]
         _, count, steps = future.shape
         window = Window(*(batch[name] for name in Window._fields))

@@ -156,6 +156,8 @@ def _quiet_lightning() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=pl.utilities.warnings.PossibleUserWarning)
         warnings.filterwarnings("ignore", message=".*LeafSpec.*")
+        # A recorded step keeps its own stream, by design.
+        warnings.filterwarnings("ignore", message=".*AccumulateGrad node.s stream.*")
         for logger in loggers:
             logger.setLevel(logging.WARNING)
         try:
