@@ -3,5 +3,5 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "No CUDA device.")'
-pytest -q tests/softdtw tests/datsing
-python -m evaluation.speed --quick --only softdtw loader
+pytest -q tests/test_gpu.py tests/softdtw tests/datsing
+python -m evaluation.speed --quick --only gpu loader

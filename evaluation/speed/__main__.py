@@ -8,10 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from evaluation.results_file import RESULTS, markdown, record
-from evaluation.speed import forecasting, loader, softdtw, tfc
+from evaluation.speed import forecasting, gpu, loader, softdtw, tfc
 
 BENCHMARKS = {
     "forecasting": forecasting.run,
+    "gpu": gpu.run,
     "loader": loader.run,
     "softdtw": softdtw.run,
     "tfc": tfc.run,
@@ -35,6 +36,8 @@ def main() -> None:
                 record(
                     RESULTS / "speed.csv", ["part", "work", "peer_name"], [{"part": name, **row}]
                 )
+        if not rows:
+            continue
         table = pd.DataFrame(rows).set_index("work")
         shown = table.map(lambda cell: f"{cell:.3g}" if isinstance(cell, float) else cell, "ignore")
         print(f"### {name}\n\n{markdown(shown)}\n", flush=True)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from estimators.datsing.corpus import m4_file
+from estimators.datsing.m4 import m4_file
 from evaluation.forecasting import peers
 from evaluation.forecasting.models import datsing
 from evaluation.forecasting.tasks import competition
@@ -60,11 +60,11 @@ def run(quick: bool, m4: Path | None = None) -> Iterator[dict[str, Any]]:
     yield row(work, measure(same_size.pretrain), peer, _PEER, counts, "windows/s")
 
     predictor = DATSINGEstimator("Q", 8).train(data)
-    ours = measure(lambda: list(predictor.predict(data)), 5)
+    ours = measure(lambda: list(predictor.predict(data)), 20)
     peers.chronos(few, 0)
     for name, other in [
         ("Chronos-2", measure(lambda: peers.chronos(task, 0))),
-        (_PEER, measure(model.predict, 5)),
+        (_PEER, measure(model.predict, 20)),
     ]:
         yield row("predict, tourism quarterly", ours, other, name, (427, 427), "series/s")
 

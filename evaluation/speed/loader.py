@@ -36,7 +36,7 @@ def run(quick: bool, m4: Path | None = None) -> Iterator[dict[str, Any]]:
         return as_batch(*(torch.tensor(batch[name]).float().to(device) for name in fields), 2)
 
     ours = Prepared(estimator.examples(pack(data), module.network), module)
-    steps = 20 if quick else 200
+    steps = 20 if quick and estimator.run.device == "cpu" else 200
     estimator.run.fit("warming up", module, ours, 5)
     sides = [
         measure(lambda draw=draw: estimator.run.fit("timing", module, draw, steps))

@@ -5,7 +5,6 @@ from typing import Any
 
 import numba
 import numpy as np
-import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from evaluation.speed.timing import Measurement, measure, row
@@ -35,9 +34,6 @@ def run(quick: bool, m4: Path | None = None) -> list[dict[str, Any]]:
     pool = _windows([x for i, x in enumerate(series) if i % 10], 50_000 if quick else 1_000_000)
     rows.append(_nearest(queries, pool, scanned=20 if quick else 100))
     rows.append(_nearest(queries, pool[:20_000], scanned=20 if quick else 200))
-    if torch.cuda.is_available():
-        rows.append(_nearest_on_gpu(queries, pool))
-        rows += [_cdist_on_gpu(length) for length in (96, 256, 1_000)]
     return rows
 
 
@@ -45,7 +41,7 @@ def _normalised(rows: np.ndarray) -> np.ndarray:
     return (rows - rows.mean(1, keepdims=True)) / rows.std(1, keepdims=True)
 
 
-def _walks(count: int, length: int, ragged: bool, seed: int) -> Any:
+def random_walks(count: int, length: int, ragged: bool, seed: int) -> Any:
     """Normalised random walks. Ragged ones have from half to one and a half times the length."""
     rng = np.random.default_rng(seed)
     walks = _normalised(rng.normal(size=(count, length * 3 // 2 if ragged else length)).cumsum(1))
@@ -64,7 +60,7 @@ def _cdist(length: int, queries: int, ragged: bool, cells: float) -> dict[str, A
         return soft_dtw_pairwise_distance(first, second, n_jobs=numba.config.NUMBA_NUM_THREADS)
 
     count = min(max(64, int(cells / queries / length**2)), 200_000)
-    a, b = _walks(queries, length, ragged, 0), _walks(count, length, ragged, 1)
+    a, b = random_walks(queries, length, ragged, 0), random_walks(count, length, ragged, 1)
     # aeon gets a part of the work, and is compared by its rate.
     share = max(2, count // 60 * 2)
     few = a[: max(1, int(cells / 30 / share / length**2 + 0.5))]
@@ -99,21 +95,3 @@ def _nearest(queries: np.ndarray, pool: np.ndarray, scanned: int) -> dict[str, A
     work = f"softdtw.nearest, approximate, {len(queries):,} in {len(pool):,} windows of {WINDOW}"
     note = f"recall {recall:.3f} at k = {NEIGHBOURS}; scan and recall from {scanned} queries"
     return row(work, ours, full, "our full scan", (len(queries),) * 2, "queries/s", note)
-
-
-def _nearest_on_gpu(queries: np.ndarray, pool: np.ndarray) -> dict[str, Any]:
-    ours = measure(lambda: softdtw.nearest(queries, pool, device="cuda"), 2)
-    peer = measure(lambda: softdtw.nearest(queries[:20], pool), 2)
-    work = f"softdtw.nearest on {torch.cuda.get_device_name()}, {len(queries):,} in {len(pool):,}"
-    counts = queries.size * pool.size, queries[:20].size * pool.size
-    return row(work, ours, peer, "our CPU scan", counts, "cells/s")
-
-
-def _cdist_on_gpu(length: int) -> dict[str, Any]:
-    count = 500_000 // length
-    a, b = _walks(count, length, False, 0), _walks(count, length, False, 1)
-    ours = measure(lambda: softdtw.cdist(a, b, device="cuda"), 3)
-    peer = measure(lambda: softdtw.cdist(a[:8], b), 2)
-    gpu = torch.cuda.get_device_name()
-    work = f"softdtw.cdist on {gpu}, {count:,} x {count:,}, length {length:,}"
-    return row(work, ours, peer, "our CPU", (a.size * b.size, a[:8].size * b.size), "cells/s")

@@ -45,7 +45,7 @@ def _inference(shape: tuple[int, int, int]) -> list[dict[str, Any]]:
     size = " x ".join(f"{each:,}" for each in shape)
     rows = []
     for work, calls in pairs.items():
-        sides = [measure(partial(call, X), repeats=3) for call in calls]
+        sides = [measure(partial(call, X), repeats=30 if len(X) < 100 else 3) for call in calls]
         rows.append(row(f"{work}, {size}", *sides, "MiniRocket", (len(X), len(X)), "series/s"))
     return rows
 
