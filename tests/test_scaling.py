@@ -20,7 +20,9 @@ def histories(seed, length, seasons):
 @given(st.integers(0, 999), st.integers(1, 90), SEASONS, st.sampled_from([2.0**-30, 2.0**40]))
 def test_inputs_are_finite_and_ignore_the_unit(seed, length, seasons, factor):
     history = histories(seed, length, seasons)
-    window, scaled = (scale_windows(each, seasons, 16, 5, True) for each in (history, history * factor))
+    window, scaled = (
+        scale_windows(each, seasons, 16, 5, True) for each in (history, history * factor)
+    )
     for name in INPUTS:
         assert getattr(window, name).isfinite().all()
         torch.testing.assert_close(getattr(window, name), getattr(scaled, name))

@@ -1,190 +1,101 @@
-"""What each bundled backbone trains on: M4's training files, and synthetic series."""
+"""What each bundled backbone trains on: M4's training files, and series made from seeds."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
+from collections.abc import Callable
+from typing import NamedTuple
 
-import numpy as np
-from scipy.ndimage import convolve1d
-from scipy.sparse.csgraph import connected_components
+from estimators.datsing.makers import (
+    Maker,
+    adjusted_quarters,
+    mirrored,
+    pieces,
+    pooled,
+    products,
+    smoothed_quarters,
+    stretched,
+    synthetic,
+    unchanged,
+    varied,
+)
+from gluonts_tfc.series import PackedSeries
 
-from gluonts_tfc.copies import find_copies
-from gluonts_tfc.datasets import load_dataset
-from gluonts_tfc.datasets.competition import NAMES
-from gluonts_tfc.datasets.synthetic import synthetic_series
-from gluonts_tfc.series import PackedSeries, concatenate, pack, pack_arrays
+M4 = Callable[[str], PackedSeries]  # the training series of a period
+YEARLY, QUARTERLY, MONTHLY = (1, 1), (4, 1), (12, 1)
+WEEKLY, DAILY, HOURLY = (1, 52), (7, 365), (24, 168)
 
 
-@dataclass(frozen=True)
-class Part:
-    series: PackedSeries
-    share: float  # of its group's windows
-    reach: int  # see `Windows.draw_in`
-
-
-@dataclass(frozen=True)
-class Group:
-    """Parts with the same seasons, which can share a batch."""
-
+class Part(NamedTuple):
+    share: float  # of the windows
     seasons: tuple[int, int]
-    parts: list[Part]
-    share: float = 1.0  # of the batches
+    reach: int  # see `Windows.draw_in`
+    series: PackedSeries | Maker
 
 
-def m4_file(folder: Path, period: str) -> Path:
-    return min(folder.glob(f"{period}-train*.csv*"))
+def yearly(m4: M4) -> list[Part]:
+    real = m4("Yearly")
+    return [
+        Part(0.6, YEARLY, 10, real),
+        Part(0.15, YEARLY, 10, unchanged(pooled(pieces(m4("Quarterly"), 160), 4))),
+        Part(0.1, YEARLY, 12, synthetic(40, YEARLY, pieces(real, 40))),
+        Part(0.15, YEARLY, 16, synthetic(40, YEARLY)),
+    ]
 
 
-def held_out(series: PackedSeries, period: str) -> np.ndarray:
-    """The mask of the M4 series that no backbone trains on."""
-    if period not in ("Hourly", "Weekly"):
-        return np.arange(len(series)) % 20 == 0
-    # Many of these are near copies of one another, so whole clusters are held out.
-    recent = _latest(series, series.lengths.min())
-    clusters = connected_components(np.corrcoef(np.diff(recent)) > 0.8)[1]
-    return clusters % 3 == 1
+def quarterly(m4: M4) -> list[Part]:
+    real = m4("Quarterly")
+    return [
+        Part(0.6, QUARTERLY, 40, real),
+        Part(0.1, QUARTERLY, 40, products(pieces(real, 80))),
+        Part(0.18, QUARTERLY, 40, synthetic(80, QUARTERLY, smoothed_quarters(real, 80))),
+        Part(0.12, QUARTERLY, 40, synthetic(80, QUARTERLY)),
+    ]
 
 
-@cache
-def m4(folder: Path, period: str) -> tuple[PackedSeries, PackedSeries]:
-    """The training and validation series, without copies of any evaluation series."""
-    series = pack(load_dataset(m4_file(folder, period)).train)
-    evaluation = concatenate([pack(load_dataset(name).train) for name in NAMES])
-    usable, validation = ~find_copies(series, evaluation), held_out(series, period)
-    return series.select(usable & ~validation), series.select(usable & validation)
+def monthly(m4: M4) -> list[Part]:
+    real, quarters = m4("Monthly"), m4("Quarterly")
+    calendar_trends = stretched(smoothed_quarters(quarters, 61), 3)
+    return [
+        Part(0.11, MONTHLY, 80, real),
+        Part(0.09, MONTHLY, 80, products(pieces(real, 180))),
+        Part(0.05, MONTHLY, 80, synthetic(180, MONTHLY, pieces(real, 180))),
+        Part(0.22, MONTHLY, 80, synthetic(180, MONTHLY, calendar_trends)),
+        Part(0.13, MONTHLY, 80, synthetic(180, MONTHLY, adjusted_quarters(quarters, 180))),
+        Part(0.25, MONTHLY, 80, synthetic(180, MONTHLY)),
+        Part(0.15, QUARTERLY, 40, quarters),
+    ]
 
 
-def _latest(series: PackedSeries, length: int) -> np.ndarray:
-    """Logarithms of the latest points as (series, length), padded with NaN on the left."""
-    points = series.ends[:, None] + np.arange(-length, 0)
-    values = np.where(points >= series.starts[:, None], series.values[points.clip(min=0)], np.nan)
-    return np.log(values.astype(np.float64))
-
-
-def _resample(rows: np.ndarray, count: int, seed: int) -> np.ndarray:
-    return rows[np.random.default_rng(seed).integers(len(rows), size=count)]
-
-
-def _stretch(trends: np.ndarray, factor: int) -> np.ndarray:
-    """Interpolate to `factor` times the frequency."""
-    share = np.arange(1, factor + 1) / factor
-    return (trends[:, :-1, None] + np.diff(trends)[..., None] * share).reshape(len(trends), -1)
-
-
-def _generate(
-    count: int, length: int, seasons: tuple[int, int], seed: int, trends: np.ndarray | None = None
-) -> PackedSeries:
-    chunks = (
-        synthetic_series(
-            500,
-            length,
-            seasons,
-            seed * 1_000 + chunk,
-            None if trends is None else _resample(trends, 500, chunk)[:, -length:],
-        )
-        for chunk in range(count // 500)
-    )
-    return _pack_rows(chunks)
-
-
-def _mix(series: PackedSeries, count: int, length: int) -> PackedSeries:
-    """Weighted products of pairs of real series: new series with real noise and seasons."""
-    logarithms = _latest(series, length)
-    weights = np.random.default_rng(2).uniform(0.1, 1.1, (2, count, 1))
-    first, second = (_resample(logarithms, count, seed) for seed in (0, 1))
-    return _pack_rows([np.exp(weights[0] * first + weights[1] * second)])
-
-
-def _pack_rows(chunks: Iterable[np.ndarray]) -> PackedSeries:
-    rows = (row[np.isfinite(row).argmax() :] for chunk in chunks for row in chunk)
-    return pack_arrays((None, row) for row in rows if np.isfinite(row[-1]))
-
-
-def _quarterly_trends(folder: Path, length: int) -> np.ndarray:
-    """M4's quarterly series, averaged over a year to take their seasons out."""
-    logarithms = _latest(m4(folder, "Quarterly")[0], length + 3)
-    return convolve1d(logarithms, np.full(4, 0.25), origin=-2)[:, 3:]
-
-
-def _weekly_pieces(folder: Path, length: int) -> np.ndarray:
-    series = m4(folder, "Weekly")[0]
-    pieces = [_latest(series.without_last(back), length) for back in range(0, 2_000, 100)]
-    return np.concatenate([rows[np.isfinite(rows).sum(1) >= 80] for rows in pieces])
-
-
-def yearly(folder: Path) -> list[Group]:
-    seasons = (1, 1)
-    real = m4(folder, "Yearly")[0]
-    of_quarters = _quarterly_trends(folder, 160)[:, 3::4]
+def general(m4: M4) -> list[Part]:
+    hourly, weekly = m4("Hourly"), m4("Weekly")
     parts = [
-        Part(real, 0.6, 10),
-        Part(_pack_rows([np.exp(of_quarters)]), 0.15, 10),
-        Part(_generate(20_000, 40, seasons, 1, _latest(real, 40)), 0.1, 12),
-        Part(_generate(30_000, 40, seasons, 2), 0.15, 16),
+        Part(0.03, HOURLY, 1_000, hourly),
+        Part(0.04, HOURLY, 500, products(pieces(hourly, 696))),
+        Part(0.02, HOURLY, 500, products(mirrored(pieces(hourly, 696)))),
+        Part(0.01, DAILY, 30, varied(pooled(pieces(hourly, 960), 24))),
+        Part(0.005, WEEKLY, 1_000, weekly),
+        Part(0.03, WEEKLY, 400, products(pieces(weekly, 400))),
+        Part(0.04, QUARTERLY, 40, m4("Quarterly")),
+        Part(0.02, YEARLY, 10, m4("Yearly")),
     ]
-    return [Group(seasons, parts)]
-
-
-def quarterly(folder: Path) -> list[Group]:
-    seasons = (4, 1)
-    real = m4(folder, "Quarterly")[0]
-    parts = [
-        Part(real, 0.55, 40),
-        Part(_mix(real, 40_000, 80), 0.1, 40),
-        Part(_generate(40_000, 80, seasons, 3, _quarterly_trends(folder, 80)), 0.2, 40),
-        Part(_generate(30_000, 80, seasons, 4), 0.15, 40),
-    ]
-    return [Group(seasons, parts)]
-
-
-def monthly(folder: Path) -> list[Group]:
-    seasons = (12, 1)
-    real = m4(folder, "Monthly")[0]
-    stretched = _stretch(_quarterly_trends(folder, 61), 3)
-    parts = [
-        Part(real, 0.15, 80),
-        Part(_mix(real, 40_000, 180), 0.1, 80),
-        Part(_generate(20_000, 180, seasons, 5, _latest(real, 180)), 0.05, 80),
-        Part(_generate(120_000, 180, seasons, 6, stretched), 0.38, 80),
-        Part(_generate(120_000, 180, seasons, 7), 0.32, 80),
-    ]
-    return [Group(seasons, parts)]
-
-
-def general(folder: Path) -> list[Group]:
-    hourly, weekly = m4(folder, "Hourly")[0], m4(folder, "Weekly")[0]
-    real = {
-        (24, 168): [Part(hourly, 0.15, 1_000), Part(_mix(hourly, 4_000, 700), 0.15, 500)],
-        (1, 52): [Part(weekly, 0.2, 1_000), Part(_mix(weekly, 8_000, 400), 0.15, 400)],
-        (1, 1): [Part(m4(folder, "Yearly")[0], 0.2, 10)],
-    }
-    plans = [  # seasons, length, series, share
-        ((24, 168), 900, 12_000, 0.24),
-        ((7, 365), 1_300, 5_000, 0.08),
-        ((7, 365), 300, 25_000, 0.2),
-        ((1, 52), 300, 20_000, 0.17),
-        ((5, 261), 400, 8_000, 0.05),
-        ((48, 336), 1_100, 3_000, 0.04),
-        ((96, 672), 1_600, 2_000, 0.03),
-        ((288, 2_016), 1_500, 1_500, 0.02),
-        ((1, 1), 200, 10_000, 0.04),
-        ((2, 1), 100, 10_000, 0.03),
-        ((4, 28), 200, 10_000, 0.03),
-        ((12, 84), 350, 6_000, 0.03),
-        ((13, 1), 150, 10_000, 0.02),
-        ((52, 1), 300, 5_000, 0.02),
-    ]
-    groups = []
-    for index, (seasons, length, count, share) in enumerate(plans):
-        trends = _weekly_pieces(folder, length)
-        parts = [
-            Part(_generate(count, length, seasons, 10 + 2 * index), 0.55, length),
-            Part(_generate(count // 3, length, seasons, 11 + 2 * index, trends), 0.15, length),
-            *real.get(seasons, []),
-        ]
-        groups.append(Group(seasons, parts, share))
-    return groups
+    for share, seasons, length in [
+        (0.14, HOURLY, 900),
+        (0.08, DAILY, 1_300),
+        (0.17, DAILY, 300),
+        (0.175, WEEKLY, 300),
+        (0.05, (5, 261), 400),
+        (0.04, (48, 336), 1_100),
+        (0.03, (96, 672), 1_600),
+        (0.01, (288, 2_016), 1_500),
+        (0.02, (1, 1), 200),
+        (0.02, (2, 1), 100),
+        (0.02, (4, 28), 200),
+        (0.02, (12, 84), 350),
+        (0.015, (13, 1), 150),
+        (0.015, (52, 1), 300),
+    ]:
+        over_real_trends = synthetic(length, seasons, pieces(weekly, length))
+        parts.append(Part(0.8 * share, seasons, length, synthetic(length, seasons)))
+        parts.append(Part(0.2 * share, seasons, length, over_real_trends))
+    return parts
 
 
 CORPORA = {"yearly": yearly, "quarterly": quarterly, "monthly": monthly, "general": general}

@@ -2,70 +2,75 @@
 
 import argparse
 import time
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
-from estimators.datsing.corpus import CORPORA, Group
+from estimators.datsing.corpus import CORPORA, Part
+from estimators.datsing.m4 import training_series
+from estimators.datsing.makers import make
 from gluonts_tfc import storage
 from gluonts_tfc.datsing.bundled import SHAPES, WEIGHTS
 from gluonts_tfc.datsing.module import NBEATS
+from gluonts_tfc.examples import split_steps
 from gluonts_tfc.forecast_module import ForecastModule
+from gluonts_tfc.replay import Batch
 from gluonts_tfc.training import TrainingRun, seeded
 from gluonts_tfc.windows import Windows, as_batch, default_context_length, shorten
 
-STEPS = {"yearly": 4_000, "quarterly": 12_000, "monthly": 12_000, "general": 8_000}
-BATCH_SIZE = 256  # for each member
+SCHEDULES = {  # steps, and windows a step for each member
+    "yearly": (5_000, 384),
+    "quarterly": (30_000, 2_048),
+    "monthly": (40_000, 2_048),
+    "general": (18_000, 2_048),
+}
 LR, WEIGHT_DECAY = 2e-3, 0.2
 SHORTENED_SHARE = 0.2
-
-
-class MixedSeasonsModule(ForecastModule):
-    """Each batch states its own seasons."""
-
-    def losses(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-        self.seasons = tuple(batch["seasons"].tolist())
-        return super().losses(batch)
+STEPS_AHEAD = 50
 
 
 class Mixture:
-    """Draws a group by its share, then windows from each of its parts by theirs."""
+    """Batches that hold each part by its share. Windows of any seasons look alike once scaled."""
 
-    def __init__(self, groups: list[Group], network: NBEATS) -> None:
-        self.groups = groups
-        self.network = network
-        self.windows = [
-            [Windows(part.series, self._context(group), network.horizon) for part in group.parts]
-            for group in groups
-        ]
+    def __init__(self, parts: list[Part], module: ForecastModule, steps: int, size: int) -> None:
+        self.module = module
+        self.members = module.network.members
+        self.size = self.members * STEPS_AHEAD * size
+        self.groups: dict[tuple[int, int], list[tuple[Windows, Part]]] = defaultdict(list)
+        points = self.members * steps * size  # made points: one for each window drawn
+        for seed, part in enumerate(parts):
+            series = part.series
+            if callable(series):
+                series = make(series, round(points * part.share), seed)
+            context = default_context_length(module.network.input_length, part.seasons)
+            windows = Windows(series, context, module.network.horizon)
+            self.groups[part.seasons].append((windows, part))
+        for group in self.groups.values():
+            longest = max(int(windows.lengths.max()) for windows, _ in group)
+            for windows, _ in group:
+                windows.context_length = min(windows.context_length, longest)
 
-    def _context(self, group: Group) -> int:
-        longest = max(part.series.lengths.max() for part in group.parts)
-        return min(default_context_length(self.network.input_length, group.seasons), longest)
+    def __call__(self, device: torch.device) -> list[Batch]:
+        groups = [self._draw(seasons, device) for seasons in self.groups]
+        order = torch.randperm(sum(len(group["season"][0]) for group in groups), device=device)
+        order = order[: self.size // self.members]
+        names = groups[0].keys() - {"past_target"}  # whose length differs between seasons
+        mixed = {name: torch.cat([group[name] for group in groups], 1) for name in sorted(names)}
+        return split_steps({name: each[:, order] for name, each in mixed.items()}, STEPS_AHEAD)
 
-    def __call__(self, device: torch.device) -> dict[str, Tensor]:
-        index = int(torch.tensor([group.share for group in self.groups]).multinomial(1))
-        group, size = self.groups[index], BATCH_SIZE * self.network.members
-        picks = torch.tensor([part.share for part in group.parts]).multinomial(size, True)
-        counts = picks.bincount(minlength=len(group.parts)).tolist()
-        drawn = [
-            windows.gather(windows.to(device).draw(count, part.reach))
-            for windows, part, count in zip(self.windows[index], group.parts, counts, strict=True)
-        ]
-        order = torch.randperm(size, device=device)
-        history, future = (torch.cat(halves)[order] for halves in zip(*drawn, strict=True))
-        history = shorten(history, SHORTENED_SHARE, self.network.input_length)
-        batch = as_batch(history, future, self.network.members)
-        return {**batch, "seasons": torch.tensor(group.seasons)}
-
-
-def train(name: str, groups: list[Group], run: TrainingRun) -> NBEATS:
-    with seeded(run.seed):
-        network = NBEATS(**SHAPES[name])
-    module = MixedSeasonsModule(network, groups[0].seasons, "quantile", LR, WEIGHT_DECAY)
-    run.fit(name, module, Mixture(groups, network), STEPS[name])
-    return network
+    def _draw(self, seasons: tuple[int, int], device: torch.device) -> Batch:
+        drawn = []
+        for windows, part in self.groups[seasons]:
+            count = self.members * (int(part.share * self.size / self.members) + 1)
+            history, future = windows.gather(windows.to(device).draw(count, part.reach))
+            history = shorten(history, SHORTENED_SHARE, self.module.network.input_length)
+            drawn.append(as_batch(history, future, self.members))
+        self.module.seasons = seasons
+        return self.module.prepare(
+            {name: torch.cat([each[name] for each in drawn], 1) for name in drawn[0]}
+        )
 
 
 def main() -> None:
@@ -75,13 +80,19 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     parser.add_argument("--checkpoints", type=Path, help="folder to resume a broken run from")
     arguments = parser.parse_args()
-    run = TrainingRun(num_batches_per_epoch=250, checkpoint_dir=arguments.checkpoints)
+    run = TrainingRun(num_batches_per_epoch=1_000, checkpoint_dir=arguments.checkpoints)
     for name in arguments.only:
-        start = time.process_time()
-        network = train(name, CORPORA[name](arguments.m4), run)
+        with seeded(run.seed):
+            network = NBEATS(**SHAPES[name])
+        parts = CORPORA[name](partial(training_series, arguments.m4))
+        module = ForecastModule(network, parts[0].seasons, "quantile", LR, WEIGHT_DECAY)
+        steps, size = SCHEDULES[name]
+        mixture = Mixture(parts, module, steps, size)
+        start = time.perf_counter()
+        run.fit(name, module, mixture, steps)
         tensors = {key: weight.half() for key, weight in network.state_dict().items()}
         storage.save(arguments.output / name, "backbone", network.config, tensors)
-        print(f"{name}: {time.process_time() - start:.0f} CPU seconds", flush=True)
+        print(f"{name}: trained for {time.perf_counter() - start:.0f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from estimators.datsing.corpus import m4_file
+from estimators.datsing.m4 import m4_file
 from evaluation.forecasting.peers import quantiles_of
 from evaluation.forecasting.tasks import Task
 from gluonts_tfc import DATSINGEstimator

@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from estimators.datsing.corpus import m4_file
+from estimators.datsing.m4 import m4_file
 from evaluation.forecasting.domains import at_random_cuts, domain_auc, sample
 from evaluation.forecasting.models import VARIANTS
 from evaluation.forecasting.peers import quantiles_of

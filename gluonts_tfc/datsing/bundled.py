@@ -20,7 +20,14 @@ SHAPES: dict[str, dict[str, Any]] = {
     "yearly": {**_COMMON, "input_length": 24, "horizon": 8, "season_length": 1},
     "quarterly": {**_COMMON, "input_length": 40, "horizon": 12, "season_length": 4},
     "monthly": {**_COMMON, "input_length": 72, "horizon": 24, "season_length": 12},
-    "general": {**_COMMON, "width": 256, "input_length": 112, "horizon": 48, "season_length": 1},
+    "general": {
+        **_COMMON,
+        "width": 256,
+        "stacks": ["history", "generic", "stepwise", "history"],
+        "input_length": 112,
+        "horizon": 48,
+        "season_length": 1,
+    },
 }
 _SPECIALISTS = {(12, 1): "yearly", (3, 4): "quarterly", (1, 12): "monthly"}
 

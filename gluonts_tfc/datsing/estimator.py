@@ -22,7 +22,7 @@ from gluonts_tfc.ranks import split_between_ranks
 from gluonts_tfc.series import PackedSeries
 
 _MAX_INPUT_LENGTH, _MAX_PASS_HORIZON = 512, 96
-_TARGET_ONLY_SHAPE = {"width": 64, "layers": 2, "stacks": ["history", "generic"]}
+_TARGET_ONLY_WIDTH, _TARGET_ONLY_LAYERS = 64, 2
 
 
 class DATSINGEstimator(TransferEstimator):
@@ -115,10 +115,11 @@ class DATSINGEstimator(TransferEstimator):
         return NBEATS(**{**usual, **fitted, **self.shape, **changes})
 
     def create_target_only_network(self) -> NBEATS:
-        shape = dict(_TARGET_ONLY_SHAPE)
-        backbone_horizon = SHAPES[backbone_name(self.freq, self.seasons[0])]["horizon"]
-        if self.pretrained == "bundled" and self.horizon < backbone_horizon:
-            shape["horizon"] = backbone_horizon  # so that both read the same scaled windows
+        backbone = SHAPES[backbone_name(self.freq, self.seasons[0])]
+        stacks = ["history", "stepwise" if "stepwise" in backbone["stacks"] else "generic"]
+        shape = {"width": _TARGET_ONLY_WIDTH, "layers": _TARGET_ONLY_LAYERS, "stacks": stacks}
+        if self.pretrained == "bundled" and self.horizon < backbone["horizon"]:
+            shape["horizon"] = backbone["horizon"]  # so that both read the same scaled windows
         return self.create_network(**shape)
 
     def load_bundled_network(self) -> ForecastNetwork:

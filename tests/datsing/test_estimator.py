@@ -47,6 +47,16 @@ def test_zero_shot_finds_the_season_and_the_noise(freq, cycle, horizon):
     assert 0.7 < np.mean((low < future) & (future < high)) < 0.96
 
 
+@pytest.mark.parametrize("days", [26, 28], ids=["saturday", "monday"])
+def test_zero_shot_knows_a_weekend_from_a_weekday(days):
+    hours = np.arange((days + 1) * 24)
+    busy = np.where(hours // 24 % 7 < 5, 100, 30) * np.sin(np.pi * hours / 24) ** 4
+    noisy = 20 + busy + np.random.default_rng(0).normal(0, 2, (5, len(hours)))
+    median = levels(DATSINGEstimator("h", 24).pretrain(), dataset(noisy[:, :-24], "h"))
+    # Repeating the day before is 26 from the signal, and the mean day 7 to 19.
+    assert np.abs(median - 20 - busy[-24:]).mean() < 3
+
+
 def test_mean_of_intermittent_demand_is_its_rate():
     data = dataset(np.random.default_rng(0).poisson(0.3, (40, 200)), "D")
     predictor = DATSINGEstimator("D", 14).pretrain()

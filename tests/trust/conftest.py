@@ -30,7 +30,7 @@ def in_new_process():
     """
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["gluonts_tfc.datsing", "gluonts_tfc.tfc.estimator", "torch._dynamo", "pytest"]
+        ["gluonts_tfc.datsing.estimator", "gluonts_tfc.tfc.estimator", "torch._dynamo", "pytest"]
     )
 
     def run(function, *arguments):

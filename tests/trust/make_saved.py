@@ -1,6 +1,6 @@
 """Save a tiny predictor of each kind with its output: `python -m tests.trust.make_saved`.
 
-Run it once for each new format. The folders of released formats stay as they are.
+Run it for each new format or kind. Folders that exist stay as they are.
 """
 
 import json
@@ -13,21 +13,25 @@ from tests.trust.tiny import METHODS, dataset, forecast, seasonal, tiny
 
 SAVED = Path(__file__).parent / "saved"
 BLEND = {"zero_shot": 0.4, "adapted": 0.6}
+MODELS = {method: {"method": method} for method in METHODS}
+MODELS["stepwise"] = {"freq": "6h", "context_length": 40, "stacks": ["stepwise", "history"]}
 
 
 def main():
-    trained = [seasonal(24, seed).round(1) for seed in range(3)]
-    gappy = np.where(np.arange(24) % 6 == 5, np.nan, trained[0])
+    trained = [seasonal(36, seed).round(1) for seed in range(3)]
+    gappy = np.where(np.arange(36) % 6 == 5, np.nan, trained[0])
     targets = [target.tolist() for target in (*trained, gappy, trained[1][:2], trained[2] - 100)]
-    for method in METHODS:
+    for name, model in MODELS.items():
+        folder, freq = SAVED / f"format-{FORMAT_VERSION}" / name, model.get("freq", "Q")
+        if folder.exists():
+            continue
         settings = {"pretrain_steps": 30, "width": 8, "quantiles": [0.1, 0.9], "blend": BLEND}
-        predictor = tiny(method, scope="series", **settings).train(dataset(*trained))
+        predictor = tiny(scope="series", **settings, **model).train(dataset(*trained, freq=freq))
         del predictor.networks["target_only"]  # one more of the same kind, and the largest
-        folder = SAVED / f"format-{FORMAT_VERSION}" / method
         predictor.serialize(folder)
         expected = {
             "targets": targets,
-            "forecasts": forecast(predictor, dataset(*targets)).round(4).tolist(),
+            "forecasts": forecast(predictor, dataset(*targets, freq=freq)).round(4).tolist(),
         }
         (folder / "expected.json").write_text(json.dumps(expected) + "\n")
 

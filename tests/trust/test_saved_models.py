@@ -17,7 +17,7 @@ from gluonts.transform import SimpleTransformation
 import gluonts_tfc
 from gluonts_tfc.predictor import TransferPredictor
 from gluonts_tfc.storage import FORMAT_VERSION
-from tests.trust.make_saved import SAVED
+from tests.trust.make_saved import MODELS, SAVED
 from tests.trust.tiny import dataset, forecast, tiny
 
 
@@ -52,10 +52,12 @@ def flip_last_bit(path):
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_model_of_an_earlier_release_forecasts_as_it_did(method, version):
-    folder = SAVED / f"format-{version}" / method
+@pytest.mark.parametrize("name", MODELS)
+def test_model_of_an_earlier_release_forecasts_as_it_did(name, version):
+    folder = SAVED / f"format-{version}" / name
     expected = json.loads((folder / "expected.json").read_text())
-    found = forecast(Predictor.deserialize(folder), dataset(*expected["targets"]))
+    predictor = Predictor.deserialize(folder)
+    found = forecast(predictor, dataset(*expected["targets"], freq=predictor.task.freq))
     np.testing.assert_allclose(found, expected["forecasts"], rtol=1e-4, atol=2e-3)
 
 
