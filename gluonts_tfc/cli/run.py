@@ -1,6 +1,5 @@
 """Runs one command, and shows its warnings and errors as single lines."""
 
-import atexit
 import gc
 import logging
 import os
@@ -15,18 +14,10 @@ from gluonts_tfc.cli.arguments import PROGRAM, create_parser
 def main() -> int:
     """The whole life of the process. To run a command from Python, use `run_command`."""
     # torch and Lightning make a million objects on import. Searching them for garbage again and
-    # again takes a second, and so does freeing them one by one at the end.
+    # again takes a second, and so does the last search on the way out.
     gc.set_threshold(100_000)
-    status: int | None = None
-
-    @atexit.register  # before the libraries' handlers, so it runs after them
-    def leave_at_once() -> None:
-        if status is not None:
-            sys.stdout.flush()
-            sys.stderr.flush()
-            os._exit(status)
-
     status = run_command(sys.argv[1:])
+    gc.freeze()
     return status
 
 
