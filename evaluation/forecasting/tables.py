@@ -39,8 +39,8 @@ def render(path: Path) -> str:
     nine, others = scores[scores.task.isin(NINE)], scores[~scores.task.isin(NINE)]
     tables = {}
     for metric in ("MASE", "SQL"):
-        tables[metric] = _by_task(nine, metric, _MAIN).reindex(NINE)
-        tables[metric].loc["overall"] = _overall(nine, metric)
+        by_task = _by_task(nine, metric, _MAIN).reindex(NINE)
+        tables[metric] = by_task.T.assign(overall=_overall(nine, metric)).T
     overall = pd.DataFrame({metric: _overall(nine, metric) for metric in ("MASE", "SQL")})
     tables["Ablations, overall"] = overall.reindex(VARIANTS).dropna()
     tables["Coverage of the 80% band"] = _by_task(scores, "coverage", ["default", "Chronos-2"], 1)
@@ -49,8 +49,10 @@ def render(path: Path) -> str:
     tourism = nine[nine.task.isin(_TOURISM_POINTS)]
     share = tourism.task.map(_TOURISM_POINTS) / sum(_TOURISM_POINTS.values())
     average = (tourism.MAPE * share).groupby([tourism.model, tourism.seed]).sum(min_count=3)
-    tables["Tourism MAPE"] = _by_task(tourism, "MAPE", ["default, MAPE loss", *_MAIN], 2)
-    tables["Tourism MAPE"].loc["average"] = average.groupby("model").agg(mean_and_spread, 2)
+    average = average.groupby("model").agg(mean_and_spread, 2)
+    by_task = _by_task(tourism, "MAPE", ["default, MAPE loss", *_MAIN], 2)
+    tables["Tourism MAPE"] = by_task.T.assign(average=average).T
     monthly = nine[nine.task == "tourism_monthly"]
     tables["Poor source, SQL"] = _by_task(monthly, "SQL", ["poor source", "target only"])
-    return "\n\n".join(f"### {title}\n\n{markdown(table)}" for title, table in tables.items())
+    filled = {title: table for title, table in tables.items() if not table.empty}
+    return "\n\n".join(f"### {title}\n\n{markdown(table)}" for title, table in filled.items())
