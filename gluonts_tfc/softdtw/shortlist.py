@@ -16,13 +16,14 @@ _KNOTS = 12
 _SLAB = 32_768  # series whose sketches fit the processor's cache
 _CANDIDATES_PER_NEIGHBOUR = 12
 _LEAST_CANDIDATES = 256
-_LEAST_SHARE = 1 / 80
+_CANDIDATES_PER_ROOT = 4  # of the pool's size; this keeps recall level as the pool grows
 _DROPPED_BITS = 18  # scores are ranked by their leading bits, to within 3%
 
 
 def share(pool: int, k: int) -> float:
     """The part of the pool that each query ranks exactly."""
-    return max(_CANDIDATES_PER_NEIGHBOUR * k / pool, _LEAST_CANDIDATES / pool, _LEAST_SHARE)
+    for_the_pool = max(_CANDIDATES_PER_ROOT * math.sqrt(pool), _LEAST_CANDIDATES)
+    return max(_CANDIDATES_PER_NEIGHBOUR * k, for_the_pool) / pool
 
 
 def slabs(pool: int) -> list[np.ndarray]:

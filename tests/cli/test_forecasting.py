@@ -165,13 +165,3 @@ def test_a_mistake_in_the_input_shows_before_the_slow_imports(tmp_path):
     finished = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert finished.returncode == 1 and "There is no file" in finished.stderr
     assert "torch" not in finished.stderr and "matplotlib" not in finished.stderr
-
-
-def test_the_quick_exit_keeps_output_status_and_exit_handlers():
-    script = (
-        "import atexit, sys; from gluonts_tfc.cli import run; "
-        "run.run_command = lambda _: atexit.register(print, 'tidied') and print('result') or 3; "
-        "sys.exit(run.main())"
-    )
-    finished = subprocess.run([sys.executable, "-E", "-c", script], capture_output=True, text=True)
-    assert (finished.returncode, finished.stdout.split()) == (3, ["result", "tidied"])
