@@ -63,6 +63,10 @@ class ForecastModule(TrainingModule):
         loss = self.score(batch)[0].mean()
         return loss, loss
 
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        size = batch["future_target"].shape[1]
+        self.log("val_loss", self.losses(batch)[1], batch_size=size, sync_dist=True)
+
 
 class AdapterModule(ForecastModule):
     """Trains all series' adapters in one pass. Batches also hold `series`, each window's owner."""

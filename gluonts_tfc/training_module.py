@@ -44,10 +44,6 @@ class TrainingModule(pl.LightningModule):
         self.log("train_loss", loss, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
         return objective
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        size = len(next(iter(batch.values())))
-        self.log("val_loss", self.losses(batch)[1], batch_size=size, sync_dist=True)
-
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.AdamW(
             self.parameter_groups(),

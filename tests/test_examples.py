@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from gluonts_tfc import DATSINGEstimator
-from gluonts_tfc.examples import Prepared
+from gluonts_tfc.examples import Prepared, validation_batches
 from gluonts_tfc.series import pack_arrays
 from gluonts_tfc.training import seeded
 
@@ -37,3 +37,17 @@ def test_scaling_ahead_changes_no_loss(module_and_batches):
     for batch in batches:
         raw = {name: batch[name] for name in ("past_target", "future_target")}
         torch.testing.assert_close(module.losses(batch), module.losses(raw), rtol=1e-4, atol=1e-4)
+
+
+def test_validation_weighs_every_series_alike():
+    series = pack_arrays(enumerate(np.random.default_rng(0).lognormal(size=(5, 30))))
+    estimator = DATSINGEstimator("Q", 4, k=0, adversary_weight=0)
+    module = estimator.create_lightning_module()
+    windows = estimator.windows(series, module.network)
+    uneven, (whole,) = (validation_batches(windows, 4, 2, size) for size in (4, 5))
+    trainer = estimator.run.fit(
+        "test", module, estimator.examples(series, module.network), 1, uneven
+    )
+    with torch.no_grad():
+        expected = float(module.losses(whole)[1])
+    assert float(trainer.callback_metrics["val_loss"]) == pytest.approx(expected, rel=0.01)
