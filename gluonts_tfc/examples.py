@@ -11,7 +11,7 @@ from gluonts_tfc.windows import Windows, as_batch, shorten
 
 _SHORTENED_SHARE = 0.5
 _MAX_STEPS_AHEAD = 10
-_POINTS_AHEAD = {"cpu": 150_000}  # what its caches hold; other devices take the most steps
+_CPU_POINTS_AHEAD = 150_000  # what its caches hold
 
 
 class Examples:
@@ -65,8 +65,9 @@ class Prepared:
     def __call__(self, device: torch.device) -> list[dict[str, Tensor]]:
         examples = self.examples
         points = examples.members * examples.batch_size * examples.windows.context_length
-        fitting = _POINTS_AHEAD.get(device.type, _MAX_STEPS_AHEAD * points) // points
-        steps = min(max(fitting, 1), _MAX_STEPS_AHEAD)
+        steps = _MAX_STEPS_AHEAD
+        if device.type == "cpu":
+            steps = min(max(_CPU_POINTS_AHEAD // points, 1), steps)
         return split_steps(self.module.prepare(examples(device, steps)), steps)
 
 
