@@ -1,7 +1,5 @@
 """Values against tslearn, for the CPU kernel and for the Triton kernel alike."""
 
-import os
-
 import numpy as np
 import pytest
 import torch
@@ -25,7 +23,6 @@ def device(request, monkeypatch):
     if torch.cuda.is_available():
         pytest.importorskip("triton")
         return "cuda"
-    monkeypatch.setitem(os.environ, "TRITON_INTERPRET", "1")
     pytest.importorskip("triton")
     from gluonts_tfc.softdtw import gpu
 
