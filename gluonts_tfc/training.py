@@ -144,9 +144,8 @@ def _seed_torch(seed: int) -> None:
 
 
 def _has_bfloat16(device: str) -> bool:
-    if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    """CPUs train in float32: torch's bfloat16 convolutions can be wrong there."""
+    return device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 @contextmanager

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear, normalize, pad
+from torch.nn.functional import normalize
 
 from gluonts_tfc.tfc.pooling import amplitude_spectrum, band_power, rhythm, segment_means
 
@@ -14,7 +14,6 @@ Norm = Callable[[int], nn.Module]
 _TIME_SEGMENTS = 6
 _FREQUENCY_SEGMENTS = 8
 _LEVEL_BANDS = 7
-_FEW_POINTS = 2**16
 
 
 class Block(NamedTuple):
@@ -165,15 +164,15 @@ class TFCModel(nn.Module):
         )
 
 
-def _convolve(layer: Any, maps: Tensor) -> Tensor:
-    """A `Conv2d` of height 1 along the points of (batch, points, width)."""
-    if not torch.is_inference_mode_enabled() or maps.numel() > _FEW_POINTS:
+def _convolve(layer: nn.Module, maps: Tensor) -> Tensor:
+    """A `Conv2d` of height 1 along the points of (batch, points, width).
+
+    On a CPU it runs in the weights' own type at any `precision`: with AVX-512, torch 2.13's
+    bfloat16 convolution returns wrong gradients for a stride of 2 on a map of one point.
+    """
+    maps = maps.to(layer.get_parameter("weight").dtype) if maps.is_cpu else maps
+    with torch.autocast("cpu", enabled=False):
         return layer(maps[:, None].permute(0, 3, 1, 2)).squeeze(2).mT
-    # On a few series, a plain product is done before the convolution has been set up.
-    width, kernel, stride = maps.shape[2], layer.kernel_size[1], layer.stride[1]
-    padded = pad(maps, (0, 0, layer.padding[1], layer.padding[1])).flatten(1)
-    patches = padded.unfold(1, kernel * width, stride * width).contiguous()
-    return linear(patches, layer.weight[:, :, 0].mT.flatten(1), layer.bias)
 
 
 def _max_of_pairs(maps: Tensor) -> Tensor:

@@ -1,9 +1,5 @@
 """From feature maps and spectra of any length to vectors of one size."""
 
-from collections.abc import Callable
-from functools import lru_cache, wraps
-from typing import Any
-
 import torch
 from scipy.fft import next_fast_len
 from torch import Tensor
@@ -11,22 +7,6 @@ from torch.nn.functional import avg_pool1d
 
 RHYTHM_LAGS = 16
 RHYTHM_REACHES = 3
-_LONGEST_REMEMBERED = 10_000
-
-
-def _remembered(build: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """Cache a table for inference, where building it takes longer than using it on a few series.
-
-    Training builds its own: autograd and CUDA graphs could not use the cache's tensors.
-    """
-    cached = lru_cache(maxsize=16)(build)
-
-    @wraps(build)
-    def table(points: int, *others: Any) -> Tensor:
-        reuse = torch.is_inference_mode_enabled() and points <= _LONGEST_REMEMBERED
-        return (cached if reuse else build)(points, *others)
-
-    return table
 
 
 def _power(spectrum: Tensor) -> Tensor:
@@ -46,7 +26,6 @@ def band_power(amplitudes: Tensor, bands: int) -> Tensor:
     return power @ _band_weights(power.shape[-1], bands, power.device)
 
 
-@_remembered
 def _band_weights(bins: int, bands: int, device: torch.device) -> Tensor:
     edges = torch.linspace(0, 1, bands + 2, device=device).square() * (bins - 1)
     widths = ((edges[2:] - edges[:-2]) / 2).clamp(min=1)
@@ -60,7 +39,6 @@ def segment_means(maps: Tensor, segments: int) -> Tensor:
     return _segment_weights(maps.shape[1], segments, maps.device).expand(len(maps), -1, -1) @ maps
 
 
-@_remembered
 def _segment_weights(length: int, segments: int, device: torch.device) -> Tensor:
     edges = torch.linspace(0, length, segments + 1, device=device)[:, None]
     covered = (edges - torch.arange(length, device=device)).clamp(0, 1)
@@ -95,6 +73,5 @@ def rhythm(maps: Tensor) -> tuple[Tensor, Tensor]:
     )
 
 
-@_remembered
 def _lags(longest: int, octaves: int, count: int, device: torch.device) -> Tensor:
     return (longest * torch.logspace(-octaves, 0, count, base=2, device=device)).long()

@@ -66,12 +66,13 @@ def test_rhythm_tells_regular_beats_from_irregular_ones():
     assert regular > 0.8 and irregular < 0.4
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 2, 2), (2, 3, 77), (4, 1, 178)])
-def test_the_shortcuts_of_inference_match_training_and_leave_it_working(shape):
-    network = TFCModel(shape[1], Architecture()).eval()
-    series, levels = torch.randn(shape), torch.randn(*shape[:2], 3)
-    with torch.inference_mode():
-        quick = network.describe(series, levels)
-    plain = network.describe(series, levels)
-    torch.cat(list(plain.values()), 1).sum().backward()
-    torch.testing.assert_close(quick, plain)
+@pytest.mark.parametrize("points", [1, 2, 24])
+def test_convolutions_on_a_cpu_never_run_in_bfloat16(points):
+    network = TFCModel(1, Architecture())
+    types = []
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.Conv2d):
+            layer.register_forward_hook(lambda _, inputs, output: types.append(output.dtype))
+    with torch.autocast("cpu", torch.bfloat16):
+        network(torch.randn(4, 1, points))
+    assert types == [torch.float32] * 6
