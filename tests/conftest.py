@@ -1,7 +1,12 @@
+import multiprocessing
 import os
+from functools import cache
 
 import hypothesis
+import pytest
 import torch
+
+from tests.tiny import METHODS, dataset, on_one_thread, tiny
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, max_examples=25, deadline=None, database=None
@@ -12,3 +17,40 @@ torch.set_num_threads(1)
 if not torch.cuda.is_available():
     # Triton reads this when it is imported, which any test that trains may cause.
     os.environ["TRITON_INTERPRET"] = "1"
+
+
+@cache
+def _trained(method):
+    return tiny(method, scope="series").train(dataset())
+
+
+@pytest.fixture(params=METHODS)
+def method(request):
+    return request.param
+
+
+@pytest.fixture
+def predictor(method):
+    """Trained once, with every part that a predictor can have. Tests must not change it."""
+    return _trained(method)
+
+
+@pytest.fixture(scope="session")
+def in_new_process():
+    """Calls a function in a process of its own, and returns the exit code.
+
+    The processes are forked from one server, so that torch is imported only once.
+    """
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(
+        ["gluonts_tfc.datsing.estimator", "gluonts_tfc.tfc.estimator", "torch._dynamo", "pytest"]
+    )
+
+    def run(function, *arguments):
+        process = context.Process(target=on_one_thread, args=(function, *arguments))
+        process.start()
+        process.join(300)
+        process.kill()
+        return process.exitcode
+
+    return run

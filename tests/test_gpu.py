@@ -9,9 +9,9 @@ from gluonts.model import Predictor
 
 from gluonts_tfc import DATSINGEstimator, TFCClassifier, TFCEncoder, TFCEstimator
 from gluonts_tfc.datasets import load_dataset
-from gluonts_tfc.examples import Prepared
-from gluonts_tfc.replay import Replay
 from gluonts_tfc.series import pack
+from gluonts_tfc.training.examples import Prepared
+from gluonts_tfc.training.replay import Replay
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 CUDA = torch.device("cuda")

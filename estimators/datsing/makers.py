@@ -10,7 +10,7 @@ from scipy.ndimage import convolve1d
 
 from estimators.datsing.m4 import logarithms
 from gluonts_tfc.datasets.synthetic import synthetic_series
-from gluonts_tfc.series import PackedSeries, concatenate, pack_arrays
+from gluonts_tfc.series.packed import PackedSeries, concatenate, pack_arrays
 
 Maker = Callable[[int, Generator], np.ndarray]
 _POINTS_A_JOB = 500_000

@@ -11,14 +11,14 @@ import torch
 from estimators.datsing.corpus import CORPORA, Part
 from estimators.datsing.m4 import training_series
 from estimators.datsing.makers import make
-from gluonts_tfc import storage
+from gluonts_tfc.core import storage
 from gluonts_tfc.datsing.bundled import SHAPES, WEIGHTS
 from gluonts_tfc.datsing.module import NBEATS
-from gluonts_tfc.examples import split_steps
-from gluonts_tfc.forecast_module import ForecastModule
-from gluonts_tfc.replay import Batch
-from gluonts_tfc.training import TrainingRun, seeded
-from gluonts_tfc.windows import Windows, as_batch, default_context_length, shorten
+from gluonts_tfc.series.windows import Windows, as_batch, default_context_length, shorten
+from gluonts_tfc.training.examples import split_steps
+from gluonts_tfc.training.forecast_module import ForecastModule
+from gluonts_tfc.training.replay import Batch
+from gluonts_tfc.training.run import TrainingRun, seeded
 
 SCHEDULES = {  # steps, and windows a step for each member
     "yearly": (5_000, 384),

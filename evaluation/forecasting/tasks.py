@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from estimators.datsing.m4 import held_out, m4_file
-from gluonts_tfc import frequency
+from gluonts_tfc.core import frequency
 from gluonts_tfc.datasets import load_dataset
 from gluonts_tfc.series import pack
 

@@ -12,9 +12,9 @@ from gluonts.transform import ExpectedNumInstanceSampler, InstanceSplitter
 from evaluation.speed.timing import measure, row
 from gluonts_tfc import DATSINGEstimator
 from gluonts_tfc.datasets import load_dataset
-from gluonts_tfc.examples import Prepared
 from gluonts_tfc.series import pack
-from gluonts_tfc.windows import as_batch
+from gluonts_tfc.series.windows import as_batch
+from gluonts_tfc.training.examples import Prepared
 
 _BATCH = 1_024
 

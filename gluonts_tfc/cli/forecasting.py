@@ -15,13 +15,13 @@ from gluonts.pydantic import ValidationError
 
 import gluonts_tfc
 from gluonts_tfc import backtest as backtesting
-from gluonts_tfc import frequency
 from gluonts_tfc.cli import representations
 from gluonts_tfc.cli.inputs import read_data, read_other, training_options
 from gluonts_tfc.cli.outputs import check_outputs, note, write_results
+from gluonts_tfc.core import frequency
 from gluonts_tfc.datasets.frames import DEFAULT_QUANTILES, forecast_frame
 from gluonts_tfc.datasets.recordings import holds_recordings
-from gluonts_tfc.series import identify
+from gluonts_tfc.series.packed import identify
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

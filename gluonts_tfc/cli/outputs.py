@@ -65,7 +65,7 @@ def write_results(
 
     `draw` is given the module `plots`.
     """
-    from gluonts_tfc.storage import write_atomically  # needs torch, which the checks do not
+    from gluonts_tfc.core.storage import write_atomically  # needs torch, which the checks do not
 
     files = {}
     if args.output and table is not None:

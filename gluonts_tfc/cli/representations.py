@@ -11,7 +11,7 @@ import gluonts_tfc
 from gluonts_tfc.cli.inputs import read_data, read_other, training_options
 from gluonts_tfc.cli.outputs import check_outputs, note, write_results
 from gluonts_tfc.datasets.recordings import holds_recordings, load_recordings
-from gluonts_tfc.series import identify
+from gluonts_tfc.series.packed import identify
 
 _UNLABELLED_POOL = ("source", "train")
 
@@ -112,8 +112,8 @@ def _load_model(args: Namespace) -> Any:
         raise ValueError(
             "A saved --model is used as it is here. Drop --source and --pretrain-steps."
         )
+    from gluonts_tfc.core.storage import saved_kind
     from gluonts_tfc.predictor import TransferPredictor
-    from gluonts_tfc.storage import saved_kind
 
     kinds: dict[str, Any] = {
         "TFCEncoder": gluonts_tfc.TFCEncoder,

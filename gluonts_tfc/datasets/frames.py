@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from gluonts.model import Forecast
 
-from gluonts_tfc.datasets.spacing import DATE_OFFSET, dates_of
+from gluonts_tfc.datasets.tables.spacing import DATE_OFFSET, dates_of
 
 DEFAULT_QUANTILES = (0.1, 0.5, 0.9)
 

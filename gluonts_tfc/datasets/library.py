@@ -2,11 +2,11 @@
 
 from functools import lru_cache
 
-from gluonts_tfc import frequency
 from gluonts_tfc.copies import find_copies
+from gluonts_tfc.core import frequency
 from gluonts_tfc.datasets.competition import competition_series
 from gluonts_tfc.datasets.synthetic import synthetic_series
-from gluonts_tfc.series import PackedSeries, concatenate, pack_arrays
+from gluonts_tfc.series.packed import PackedSeries, concatenate, pack_arrays
 
 _PERIODS = {(12, "months"): "yearly", (3, "months"): "quarterly", (1, "months"): "monthly"}
 _SYNTHETIC_POINTS, _MAX_SYNTHETIC_SERIES = 600_000, 3_000

@@ -7,9 +7,10 @@ import pandas as pd
 from gluonts.dataset.common import TrainDatasets
 from gluonts.dataset.repository import dataset_names
 
-from gluonts_tfc import frequency
-from gluonts_tfc.datasets import competition, m4, repository, sheets, tables
-from gluonts_tfc.datasets.layout import Names, find_layout
+from gluonts_tfc.core import frequency
+from gluonts_tfc.datasets import competition, m4, repository
+from gluonts_tfc.datasets.tables import entries, sheets
+from gluonts_tfc.datasets.tables.layout import Names, find_layout
 
 
 def load_dataset(
@@ -84,7 +85,7 @@ def load_dataset(
     else:
         table = sheets.read_file(path, sheet, encoding)
     layout = find_layout(table, id_column, date_column, value_column)
-    return tables.to_dataset(table, layout, freq, date_order, date_format, decimal)
+    return entries.to_dataset(table, layout, freq, date_order, date_format, decimal)
 
 
 def _of_frequency(freq: str | None, data: TrainDatasets, name: str | Path) -> TrainDatasets:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from gluonts.dataset.common import MetaData, TrainDatasets
 
-from gluonts_tfc import frequency
+from gluonts_tfc.core import frequency
 
 # Fixing the end rather than the start keeps every forecast within the years that pandas can
 # plot (1677 to 2262), even after M4's 835 yearly values.

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from gluonts_tfc import frequency, storage
+from gluonts_tfc.core import frequency, storage
 from gluonts_tfc.datsing.module import NBEATS
 from gluonts_tfc.network import ForecastNetwork
 

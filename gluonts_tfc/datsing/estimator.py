@@ -9,17 +9,17 @@ import torch
 from gluonts.core.component import validated
 
 from gluonts_tfc import softdtw
-from gluonts_tfc.blending import self_reliance
+from gluonts_tfc.core.ranks import split_between_ranks
 from gluonts_tfc.datsing.bundled import SHAPES, backbone_name, load_backbone
 from gluonts_tfc.datsing.lightning_module import DATSINGLightningModule
 from gluonts_tfc.datsing.module import NBEATS, Stack
 from gluonts_tfc.datsing.neighbours import NeighbourExamples, find_neighbours
 from gluonts_tfc.estimator import TransferEstimator
-from gluonts_tfc.examples import Examples
-from gluonts_tfc.forecast_module import ForecastModule
+from gluonts_tfc.members.blending import self_reliance
 from gluonts_tfc.network import ForecastNetwork
-from gluonts_tfc.ranks import split_between_ranks
 from gluonts_tfc.series import PackedSeries
+from gluonts_tfc.training.examples import Examples
+from gluonts_tfc.training.forecast_module import ForecastModule
 
 _MAX_INPUT_LENGTH, _MAX_PASS_HORIZON = 512, 96
 _TARGET_ONLY_WIDTH, _TARGET_ONLY_LAYERS = 64, 2

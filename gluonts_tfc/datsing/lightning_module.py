@@ -6,9 +6,9 @@ from torch import Tensor
 
 from gluonts_tfc.datsing.adversary import Discriminator, reverse_gradient
 from gluonts_tfc.datsing.module import FEATURE_COUNT
-from gluonts_tfc.forecast_module import ForecastModule
-from gluonts_tfc.losses import Loss
 from gluonts_tfc.network import ForecastNetwork
+from gluonts_tfc.network.losses import Loss
+from gluonts_tfc.training.forecast_module import ForecastModule
 
 # The discriminator starts from nothing and must keep up within a short run. Little momentum and
 # much decay keep the two sides from chasing each other in circles.

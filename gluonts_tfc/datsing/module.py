@@ -6,9 +6,9 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from gluonts_tfc.echoes import ECHO_COUNT
 from gluonts_tfc.network import Encoding, EnsembleLinear, ForecastNetwork
-from gluonts_tfc.scaling import LINE_COUNT, PROFILE_COUNT, Window, squash
+from gluonts_tfc.network.echoes import ECHO_COUNT
+from gluonts_tfc.network.scaling import LINE_COUNT, PROFILE_COUNT, Window, squash
 
 Stack = Literal["history", "stepwise", "generic", "trend", "seasonal"]
 FEATURE_COUNT = 16

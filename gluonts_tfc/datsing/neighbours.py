@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool1d
 
-from gluonts_tfc.examples import Examples
-from gluonts_tfc.report import NeighbourTable
+from gluonts_tfc.predictor.report import NeighbourTable
 from gluonts_tfc.series import PackedSeries
-from gluonts_tfc.windows import Cuts, Windows, as_batch
+from gluonts_tfc.series.windows import Cuts, Windows, as_batch
+from gluonts_tfc.training.examples import Examples
 
 # (queries, pool, k) -> distances and indices, (queries, k) each
 Search = Callable[[np.ndarray, np.ndarray, int], tuple[np.ndarray, ...]]

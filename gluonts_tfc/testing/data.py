@@ -12,7 +12,7 @@ from gluonts.dataset.pandas import PandasDataset
 from gluonts.model import Predictor
 from gluonts.transform import SimpleTransformation
 
-from gluonts_tfc import frequency
+from gluonts_tfc.core import frequency
 from gluonts_tfc.testing.saving import save
 from gluonts_tfc.testing.trial import Trial, are_same, refused, require, require_finite
 

@@ -9,7 +9,7 @@ from gluonts.ev.metrics import MAE, MeanWeightedSumQuantileLoss
 from gluonts.evaluation import Evaluator, backtest_metrics
 from gluonts.model import Predictor, evaluate_model
 
-from gluonts_tfc import frequency
+from gluonts_tfc.core import frequency
 from gluonts_tfc.testing.trial import (
     LEVELS,
     Entries,

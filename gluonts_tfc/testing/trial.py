@@ -18,7 +18,7 @@ from gluonts.dataset.common import Dataset
 from gluonts.model import Estimator, Forecast, Predictor
 from lightning.pytorch.utilities.seed import isolate_rng
 
-from gluonts_tfc import frequency
+from gluonts_tfc.core import frequency
 
 Entries = list[dict[str, Any]]
 LEVELS = (0.1, 0.5, 0.9)

@@ -11,8 +11,9 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gluonts_tfc import storage
-from gluonts_tfc.ranks import is_main_process
+from gluonts_tfc.core import storage
+from gluonts_tfc.core.ranks import is_main_process
+from gluonts_tfc.core.threads import sharing_cores
 from gluonts_tfc.tfc.encoder import (
     TFCEncoder,
     check_count,
@@ -25,8 +26,7 @@ from gluonts_tfc.tfc.encoder import (
 from gluonts_tfc.tfc.lightning_module import FineTuningModule, ViewSampler
 from gluonts_tfc.tfc.probe import Probe, fit_probe
 from gluonts_tfc.tfc.signals import Signals, is_array, read_signals
-from gluonts_tfc.threads import sharing_cores
-from gluonts_tfc.training import TrainingRun
+from gluonts_tfc.training.run import TrainingRun
 
 _FINE_TUNING_BATCH = 32
 

@@ -13,15 +13,15 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from gluonts_tfc import storage
-from gluonts_tfc.ranks import is_main_process
+from gluonts_tfc.core import storage
+from gluonts_tfc.core.ranks import is_main_process
+from gluonts_tfc.core.threads import sharing_cores
 from gluonts_tfc.tfc.augmentations import Augmentation
 from gluonts_tfc.tfc.lightning_module import describe, pretrain
 from gluonts_tfc.tfc.module import Architecture, TFCModel
 from gluonts_tfc.tfc.presets import PRESETS, Preset
 from gluonts_tfc.tfc.signals import Signals, read_signals
-from gluonts_tfc.threads import sharing_cores
-from gluonts_tfc.training import TrainingRun
+from gluonts_tfc.training.run import TrainingRun
 
 _HARMLESS_SETTINGS = {"progress_bar", "check_axes", "checkpoint_dir"}
 # A file must not choose where we write, or what Lightning loads.

@@ -6,10 +6,10 @@ from typing import Any
 from gluonts.core.component import validated
 
 from gluonts_tfc.estimator import TransferEstimator
-from gluonts_tfc.forecast_module import ForecastModule
 from gluonts_tfc.network import ForecastNetwork
 from gluonts_tfc.tfc.network import PretrainingModule, TFCNetwork
 from gluonts_tfc.tfc.presets import SHORT_WINDOWS
+from gluonts_tfc.training.forecast_module import ForecastModule
 
 _MIN_INPUT_LENGTH, _MAX_INPUT_LENGTH, _MAX_PASS_HORIZON = 16, 96, 96
 

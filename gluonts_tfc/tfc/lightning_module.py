@@ -13,8 +13,8 @@ from gluonts_tfc.tfc.module import Embeddings, TFCModel
 from gluonts_tfc.tfc.pooling import amplitude_spectrum
 from gluonts_tfc.tfc.presets import Preset
 from gluonts_tfc.tfc.signals import Signals
-from gluonts_tfc.training import TrainingRun, seeded
-from gluonts_tfc.training_module import TrainingModule
+from gluonts_tfc.training.module import TrainingModule
+from gluonts_tfc.training.run import TrainingRun, seeded
 
 _LONGEST_CROP = 1024
 _POINTS_PER_BATCH = 20_000
@@ -92,8 +92,6 @@ class ViewSampler:
 
 class TFCLightningModule(TrainingModule):
     """Minimises TF-C's loss on batches of views."""
-
-    replayable = True
 
     def __init__(self, network: TFCModel, objective: Objective, lr: float) -> None:
         super().__init__(lr, _WEIGHT_DECAY)

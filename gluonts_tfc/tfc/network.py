@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from gluonts_tfc.forecast_module import ForecastModule
-from gluonts_tfc.losses import Loss
 from gluonts_tfc.network import Encoding, EnsembleLinear, ForecastNetwork
-from gluonts_tfc.scaling import LINE_COUNT, PROFILE_COUNT, Window
+from gluonts_tfc.network.losses import Loss
+from gluonts_tfc.network.scaling import LINE_COUNT, PROFILE_COUNT, Window
 from gluonts_tfc.tfc.lightning_module import make_views, rescale, views_loss
 from gluonts_tfc.tfc.module import Architecture, TFCModel
 from gluonts_tfc.tfc.presets import SHORT_WINDOWS
+from gluonts_tfc.training.forecast_module import ForecastModule
 
 _VIEWS_PER_BATCH = 64
 

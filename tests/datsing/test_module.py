@@ -5,8 +5,8 @@ import torch
 from gluonts_tfc.datasets.synthetic import synthetic_series
 from gluonts_tfc.datsing.adversary import reverse_gradient, whiten
 from gluonts_tfc.datsing.module import NBEATS
-from gluonts_tfc.inference import forecast_quantiles, forecast_with_each
-from gluonts_tfc.training import seeded
+from gluonts_tfc.network.inference import forecast_quantiles, forecast_with_each
+from gluonts_tfc.training.run import seeded
 
 HISTORY = torch.tensor(synthetic_series(20, 30, (4, 1))).float().expand(2, -1, -1)
 

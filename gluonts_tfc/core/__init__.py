@@ -1,0 +1,1 @@
+"""Frequencies, limits, quantile levels and the saved format."""

@@ -1,0 +1,1 @@
+"""What can join the blend, and the blend itself."""

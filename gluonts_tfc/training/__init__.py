@@ -1,0 +1,1 @@
+"""The one Lightning run behind every stage of both methods."""
