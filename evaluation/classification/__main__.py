@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from estimators.tfc.train import read_pool
 from evaluation.classification import methods
 from evaluation.classification.tasks import TASKS, TRANSFERS, load_task
 from evaluation.results_file import RESULTS, markdown, mean_and_spread, record
+from gluonts_tfc.datasets import load_recordings
 from gluonts_tfc.tfc import TFCEncoder
 
 _KEYS = ["source", "task", "method", "seed"]
@@ -25,7 +25,7 @@ def measure(
         yield from ((source, result) for result in methods.evaluate_peers(own, seed))
         return
     encoder = TFCEncoder(methods.PRETRAININGS[run], random_state=seed)
-    encoder.fit(read_pool(folder / f"{source}.npz"))
+    encoder.fit(load_recordings(folder / f"{source}.npz", ("source", "train")).series)
     for name in [source, *TRANSFERS.get(source, [])]:
         task = load_task(folder, name, seed, validation)
         yield from ((name, result) for result in methods.evaluate_encoder(run, encoder, task))

@@ -10,9 +10,10 @@ import torch
 
 from evaluation.speed.timing import measure, row
 from gluonts_tfc.tfc import Preset, TFCClassifier, TFCEncoder
-from gluonts_tfc.tfc.lightning_module import ViewSampler, make_views, views_loss
+from gluonts_tfc.tfc.lightning_module import views_loss
 from gluonts_tfc.tfc.module import TFCModel
 from gluonts_tfc.tfc.signals import read_signals
+from gluonts_tfc.tfc.views import ViewSampler, make_views
 
 
 def run(quick: bool, m4: Path | None = None) -> list[dict[str, Any]]:
@@ -63,7 +64,7 @@ def _pretraining(pool: np.ndarray, steps: int) -> dict[str, Any]:
 def _plain_loop(pool: np.ndarray, preset: Preset) -> None:
     network = TFCModel(1, preset.architecture)
     optimizer = torch.optim.AdamW(network.parameters(), preset.lr)
-    sampler = ViewSampler.over(read_signals(pool), 1, preset)
+    sampler = ViewSampler(read_signals(pool), 1, preset)
     for step in range(preset.steps):
         crops = sampler.crops(preset.crops[step % len(preset.crops)])
         samples = [make_views(a[None], b[None], preset) for a, b in zip(*crops, strict=True)]

@@ -36,7 +36,7 @@ from gluonts_tfc.series.windows import Windows
 # A saved model names its networks by these keys, and never by an import path.
 _NETWORKS = {
     "nbeats": ("gluonts_tfc.datsing.module", "NBEATS"),
-    "tfc": ("gluonts_tfc.tfc.network", "TFCNetwork"),
+    "tfc": ("gluonts_tfc.tfc.module", "TFCNetwork"),
 }
 
 

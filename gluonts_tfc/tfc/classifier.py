@@ -23,9 +23,10 @@ from gluonts_tfc.tfc.encoder import (
     plain_settings,
     saved_settings,
 )
-from gluonts_tfc.tfc.lightning_module import FineTuningModule, ViewSampler
+from gluonts_tfc.tfc.lightning_module import FineTuningModule
 from gluonts_tfc.tfc.probe import Probe, fit_probe
 from gluonts_tfc.tfc.signals import Signals, is_array, read_signals
+from gluonts_tfc.tfc.views import ViewSampler
 from gluonts_tfc.training.run import TrainingRun
 
 _FINE_TUNING_BATCH = 32
@@ -170,7 +171,7 @@ class TFCClassifier(ClassifierMixin, BaseEstimator):
         self, encoder: TFCEncoder, probe: Probe, signals: Signals, labels: torch.Tensor
     ) -> None:
         preset = replace(encoder.resolve_preset(), batch_size=_FINE_TUNING_BATCH)
-        draw_views = ViewSampler.over(signals, encoder.network_.channels, preset)
+        draw_views = ViewSampler(signals, encoder.network_.channels, preset)
 
         def draw_batch(device: torch.device) -> dict[str, torch.Tensor]:
             rows = torch.randint(len(signals), (_FINE_TUNING_BATCH,))

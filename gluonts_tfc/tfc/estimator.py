@@ -7,7 +7,8 @@ from gluonts.core.component import validated
 
 from gluonts_tfc.estimator import TransferEstimator
 from gluonts_tfc.network import ForecastNetwork
-from gluonts_tfc.tfc.network import PretrainingModule, TFCNetwork
+from gluonts_tfc.tfc.lightning_module import PretrainingModule
+from gluonts_tfc.tfc.module import TFCNetwork
 from gluonts_tfc.tfc.presets import SHORT_WINDOWS
 from gluonts_tfc.training.forecast_module import ForecastModule
 

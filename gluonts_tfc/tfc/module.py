@@ -1,13 +1,15 @@
-"""The TF-C network: a time encoder, a frequency encoder and their two projectors."""
+"""TF-C's networks: the two encoders with their projectors, and a forecaster on top of them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from gluonts_tfc.network import Encoding, EnsembleLinear, ForecastNetwork
+from gluonts_tfc.network.scaling import LINE_COUNT, PROFILE_COUNT, Window
 from gluonts_tfc.tfc.pooling import amplitude_spectrum, band_power, rhythm, segment_means
 
 Norm = Callable[[int], nn.Module]
@@ -162,6 +164,58 @@ class TFCModel(nn.Module):
         return Embeddings(
             time, frequency, self.time_projector(time), self.frequency_projector(frequency)
         )
+
+
+class TFCNetwork(ForecastNetwork):
+    """One `TFCModel`, shared by an ensemble of dense heads.
+
+    A head reads the window's embedding beside the window itself. It forecasts a free curve, plus
+    a mix of the window's own seasonal profiles, levels and slopes.
+    """
+
+    kind = "tfc"
+
+    def __init__(
+        self,
+        input_length: int,
+        horizon: int,
+        members: int,
+        width: int,
+        architecture: dict[str, Any],
+    ) -> None:
+        super().__init__(input_length, horizon, members, width, architecture=architecture)
+        self.encoder = TFCModel(2, Architecture(**architecture))
+        inputs = input_length + 2 * self.encoder.architecture.projector[-1]
+        self.first = EnsembleLinear(members, inputs, width, gain=0.5)
+        self.layers = nn.ModuleList(EnsembleLinear(members, width, width) for _ in range(2))
+        self.sizes = [horizon, PROFILE_COUNT, LINE_COUNT]
+        self.outputs = EnsembleLinear(members, width, sum(self.sizes), gain=0.05)
+
+    def encode(self, window: Window, context: Tensor) -> Encoding:
+        embeddings = self.encoder(rescale(window_channels(window)))
+        shared = [normalize(embeddings.shared_time), normalize(embeddings.shared_frequency)]
+        features = torch.cat(shared, -1).float().unflatten(0, (self.members, -1))
+        hidden = (self.first(torch.cat([window.values, features], -1)) + context).relu()
+        for layer in self.layers:
+            hidden = hidden + layer(hidden).relu()
+        free, of_profiles, of_lines = self.outputs(hidden).float().split(self.sizes, -1)
+        parts = {
+            "generic": free,
+            "season": (of_profiles[..., None] * window.profiles[..., -self.horizon :]).sum(-2),
+            "trend": (of_lines[..., None] * window.lines).sum(-2),
+        }
+        return Encoding(parts, hidden, features)
+
+
+def window_channels(window: Window) -> Tensor:
+    """(members * batch, 2, time): the course without its season, and the changes with it."""
+    return torch.stack([window.values, window.changes], -2).flatten(0, 1)
+
+
+def rescale(series: Tensor) -> Tensor:
+    """Standardise (batch, channels, time), so that two crops cannot be matched by their level."""
+    centred = series - series.mean(-1, keepdim=True)
+    return centred * (centred.square().mean((1, 2), keepdim=True) + 1e-8).rsqrt()
 
 
 def _convolve(layer: nn.Module, maps: Tensor) -> Tensor:

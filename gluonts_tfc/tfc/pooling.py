@@ -5,9 +5,6 @@ from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn.functional import avg_pool1d
 
-RHYTHM_LAGS = 16
-RHYTHM_REACHES = 3
-
 
 def _power(spectrum: Tensor) -> Tensor:
     return spectrum.real.square().addcmul(spectrum.imag, spectrum.imag)
@@ -23,26 +20,20 @@ def band_power(amplitudes: Tensor, bands: int) -> Tensor:
     power = amplitudes.square()
     if (excess := power.shape[-1] // 4096) > 1:  # finer than any band, and costly to weigh
         power = avg_pool1d(power, excess)
-    return power @ _band_weights(power.shape[-1], bands, power.device)
-
-
-def _band_weights(bins: int, bands: int, device: torch.device) -> Tensor:
+    bins, device = power.shape[-1], power.device
     edges = torch.linspace(0, 1, bands + 2, device=device).square() * (bins - 1)
     widths = ((edges[2:] - edges[:-2]) / 2).clamp(min=1)
     distances = torch.arange(bins, device=device)[:, None] - edges[1:-1]
     weights = (1 - distances.abs() / widths).clamp(min=0)
-    return weights / weights.sum(0)
+    return power @ (weights / weights.sum(0))
 
 
 def segment_means(maps: Tensor, segments: int) -> Tensor:
     """Means of `maps` (batch, time, width) over equal stretches, as (batch, segments, width)."""
-    return _segment_weights(maps.shape[1], segments, maps.device).expand(len(maps), -1, -1) @ maps
-
-
-def _segment_weights(length: int, segments: int, device: torch.device) -> Tensor:
+    length, device = maps.shape[1], maps.device
     edges = torch.linspace(0, length, segments + 1, device=device)[:, None]
     covered = (edges - torch.arange(length, device=device)).clamp(0, 1)
-    return covered.diff(dim=0) * (segments / length)
+    return (covered.diff(dim=0) * (segments / length)).expand(len(maps), -1, -1) @ maps
 
 
 def rhythm(maps: Tensor) -> tuple[Tensor, Tensor]:
@@ -64,14 +55,7 @@ def rhythm(maps: Tensor) -> tuple[Tensor, Tensor]:
     correlation = covariance / (covariance[..., :1] + 1e-3 * length)
 
     def best_rebound(curves: Tensor, octaves: int, count: int) -> Tensor:
-        lags = _lags(longest, octaves, count, maps.device)
+        lags = (longest * torch.logspace(-octaves, 0, count, base=2, device=maps.device)).long()
         return (curves - curves.cummin(-1).values).cummax(-1).values[..., lags]
 
-    return (
-        best_rebound(correlation, 2, RHYTHM_REACHES).flatten(1),
-        best_rebound(correlation.mean(1), 4, RHYTHM_LAGS),
-    )
-
-
-def _lags(longest: int, octaves: int, count: int, device: torch.device) -> Tensor:
-    return (longest * torch.logspace(-octaves, 0, count, base=2, device=device)).long()
+    return best_rebound(correlation, 2, 3).flatten(1), best_rebound(correlation.mean(1), 4, 16)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -41,6 +42,10 @@ class Signals:
     @property
     def channels(self) -> int:
         return len(self.values)
+
+    @cached_property
+    def typical_length(self) -> int:
+        return int(self.lengths.median())
 
     @property
     def common_length(self) -> int | None:
@@ -125,10 +130,7 @@ def _blocks(X: Any) -> Iterator[tuple[Any, np.ndarray]]:
     if is_array(X) and not (getattr(X, "ndim", 0) == 1 and X.dtype == object):
         if np.ma.isMaskedArray(X):
             X = X.astype(float).filled(np.nan)
-        array = X
-        # scikit-learn would pass such an array as it is, after as long as five series take.
-        if not (type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim > 1 and X.size):
-            array = check_array(X, ensure_all_finite=False, allow_nd=True, input_name="X")
+        array = check_array(X, ensure_all_finite=False, allow_nd=True, input_name="X")
         if array.ndim > 3:
             raise ValueError(f"X has shape {array.shape}. Pass (series, channels, time).")
         array = array if array.ndim == 3 else array[:, None]
