@@ -1,6 +1,5 @@
 """Runs one command, and shows its warnings and errors as single lines."""
 
-import gc
 import logging
 import os
 import sys
@@ -12,13 +11,7 @@ from gluonts_tfc.cli.arguments import PROGRAM, create_parser
 
 
 def main() -> int:
-    """The whole life of the process. To run a command from Python, use `run_command`."""
-    # torch and Lightning make a million objects on import. Searching them for garbage again and
-    # again takes a second, and so does the last search on the way out.
-    gc.set_threshold(100_000)
-    status = run_command(sys.argv[1:])
-    gc.freeze()
-    return status
+    return run_command(sys.argv[1:])
 
 
 def run_command(argv: Sequence[str]) -> int:

@@ -1,6 +1,6 @@
 """Short windows of series, hashed so that those of a copy meet their originals.
 
-numba's cache misses edits in other files. After changing a constant here, touch `copy_rule.py`.
+numba's cache misses edits in other files. After changing a constant here, touch `rule.py`.
 """
 
 import math

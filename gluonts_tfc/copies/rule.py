@@ -8,13 +8,15 @@ import numpy as np
 from gluonts_tfc.copies.keys import MIN_POINTS, ROUNDING, VALUES, Arrays
 from gluonts_tfc.softdtw.kernel import entry_point, inner
 
-TOLERANCE = 0.1  # mean mismatch of the changes over their median surprise; doubles by 24 points
-MIN_BITS = 32.0  # what a match must tell, so that counts and lines do not match by chance
+# The most that two series' changes may differ on average, as a share of the median error of a naive
+# forecast of those changes. It rises to twice this for overlaps of 24 points or more.
+TOLERANCE = 0.1
+MIN_BITS = 32.0  # the entropy that a match needs, so that counts and lines do not match by chance
 MIN_EXACT_VALUES = 5  # distinct values that suffice when one series lies whole in the other
 _LONGEST_SEASON = 24
 # These bound the work for each source point, whatever the data and however many the targets.
-_NEIGHBOURS = 8
-_EFFORT = 256
+_NEIGHBOURS = 8  # target windows tried for each source window
+_COMPARISONS = 256  # points compared
 
 
 def confirmed_copies(
@@ -24,7 +26,7 @@ def confirmed_copies(
     lengths = source.ends - source.starts
     found = np.zeros(len(lengths), bool)
     refuted = np.zeros((len(target.starts), 2), np.int64)  # the last source and shift, by target
-    work = found, _EFFORT * lengths, refuted, np.empty((3, lengths.max()))
+    work = found, _COMPARISONS * lengths, refuted, np.empty((3, lengths.max()))
     _try_neighbours(source, windows, target, index, kind, work)
     return found
 
@@ -35,8 +37,8 @@ def _try_neighbours(
 ) -> None:
     keys, owners, places = windows
     target_keys, target_owners, target_places, firsts = index
-    found, effort, refuted, scratch = work
-    reach = 1e-3 if kind == VALUES else 0.02
+    found, budget, refuted, scratch = work
+    key_radius = 1e-3 if kind == VALUES else 0.02
     for window in range(len(keys)):
         key, row = keys[window], owners[window]
         low, high = firsts[int(key)], firsts[int(key) + 1]
@@ -48,7 +50,7 @@ def _try_neighbours(
         for _ in range(_NEIGHBOURS):
             below = key - target_keys[left] if left >= low else np.inf
             above = target_keys[right] - key if right < high else np.inf
-            if min(below, above) > reach or found[row] or effort[row] < 0:
+            if min(below, above) > key_radius or found[row] or budget[row] < 0:
                 break
             hit = left if below < above else right
             left, right = (left - 1, right) if below < above else (left, right + 1)
@@ -59,7 +61,7 @@ def _try_neighbours(
                 source, row, target, other, shift, places[window], kind, scratch
             )
             if cost:
-                effort[row] -= cost
+                budget[row] -= cost
                 refuted[other, 0], refuted[other, 1] = row + 1, shift
 
 
@@ -76,7 +78,7 @@ def _is_copy(
 ) -> tuple[bool, int]:
     """Whether source point `t` copies target point `t + shift`, and how many points that took.
 
-    The count is 0 after a mere glance around `at`, which does not refute the shift.
+    The count is 0 if only the points around `at` were compared, which does not refute the shift.
     """
     x = source.values[source.starts[row] : source.ends[row]]
     y = target.values[target.starts[other] : target.ends[other]]
@@ -86,7 +88,7 @@ def _is_copy(
         return _same_values(x, y, shift, frames, scratch)
     # Most proposals fail near the window, so look there first, and leniently.
     low = min(max(first, at - 3), stop - MIN_POINTS)
-    if low < first or _bend_apart(x, y, low, shift):
+    if low < first or _curvatures_differ(x, y, low, shift):
         return False, 0
     radius = 16
     while stop - first > 3 * radius:
@@ -94,25 +96,25 @@ def _is_copy(
         near_x, near_y = x[low : low + 2 * radius], y[low + shift : low + shift + 2 * radius]
         points, mismatch, _ = _mismatch(near_x, near_y, scratch)
         changes = scratch[0, : 2 * radius]
-        if points >= MIN_POINTS and not _surprise_exceeds(changes, mismatch / TOLERANCE / 4):
+        if points >= MIN_POINTS and not _naive_error_exceeds(changes, mismatch / TOLERANCE / 4):
             return False, (0 if radius == 16 else 2 * radius)
         radius *= 8
 
     points, mismatch, noise = _mismatch(x[first:stop], y[first + shift : stop + shift], scratch)
     changes, steps, levels = scratch[0], scratch[1, : points - 1], scratch[2, :points]
-    least_surprise = mismatch / (TOLERANCE * min(2, points / MIN_POINTS))
-    match = points >= MIN_POINTS and _surprise_exceeds(changes[: stop - first], least_surprise)
+    least_error = mismatch / (TOLERANCE * min(2, points / MIN_POINTS))
+    match = points >= MIN_POINTS and _naive_error_exceeds(changes[: stop - first], least_error)
     match = match and min(_bits(steps, 8 * noise), _bits(levels, 8 * noise)) >= MIN_BITS
     if match and stop - first < 2 * _LONGEST_SEASON:
         # A short overlap may hold just one turn of a season that the source keeps repeating.
         around = x[max(0, first - 2 * _LONGEST_SEASON) : stop + 2 * _LONGEST_SEASON]
         _mismatch(around, around, scratch)
-        match = _surprise_exceeds(changes[: len(around)], least_surprise * 0.7)
+        match = _naive_error_exceeds(changes[: len(around)], least_error * 0.7)
     return match, stop - first
 
 
 @inner
-def _bend_apart(x: Any, y: Any, low: int, shift: int) -> bool:
+def _curvatures_differ(x: Any, y: Any, low: int, shift: int) -> bool:
     """Whether second differences are plainly unrelated over the 12 points from `low`."""
     cross = square_x = square_y = 0.0
     for step in range(MIN_POINTS - 2):
@@ -153,7 +155,7 @@ def _mismatch(x: Any, y: Any, scratch: np.ndarray) -> tuple[int, float, float]:
 
 
 @inner
-def _surprise_exceeds(changes: np.ndarray, size: float) -> bool:
+def _naive_error_exceeds(changes: np.ndarray, size: float) -> bool:
     """Whether the median error of every simple forecast of the changes is at least `size`.
 
     The forecasts repeat the change of some season before, or carry on a smooth curve. What they

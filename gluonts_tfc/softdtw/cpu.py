@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from gluonts_tfc.softdtw import kernel, shortlist
-from gluonts_tfc.softdtw.inputs import Batch
+from gluonts_tfc.softdtw.inputs import Packed
 from gluonts_tfc.softdtw.simd import WIDTH
 
 # A few milliseconds: long beside Python's overhead, short enough to share out and to interrupt.
@@ -19,7 +19,7 @@ _TILE_ROWS = 64
 _LARGEST_SHORTLIST = 0.25  # of the pool; past it the filter saves too little
 
 
-def matrix(a: Batch, b: Batch, gamma: float, band: int, divergence: bool) -> np.ndarray:
+def matrix(a: Packed, b: Packed, gamma: float, band: int, divergence: bool) -> np.ndarray:
     result = np.empty((len(a), len(b)))
     # The lanes run along `b`, so it should be the larger set.
     a, b, out = (a, b, result) if len(a) <= len(b) else (b, a, result.T)
@@ -35,7 +35,7 @@ def matrix(a: Batch, b: Batch, gamma: float, band: int, divergence: bool) -> np.
 
 
 def search(
-    queries: Batch, pool: Batch, k: int, gamma: float, band: int, approximate: bool
+    queries: Packed, pool: Packed, k: int, gamma: float, band: int, approximate: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each query's `k` least divergences and their positions, in no order."""
     best = np.full((len(queries), k), np.inf)
@@ -59,7 +59,7 @@ def search(
 
 
 def _rank_shortlists(
-    rank: Callable[..., None], queries: Batch, pool: Batch, gamma: float, band: int, share: float
+    rank: Callable[..., None], queries: Packed, pool: Packed, gamma: float, band: int, share: float
 ) -> None:
     sketch = shortlist.Sketcher(pool, gamma)
     slabs = shortlist.slabs(len(pool))
@@ -87,7 +87,13 @@ def _rank_shortlists(
 
 
 def _distances(
-    a: Batch, b: Batch, rows: slice, columns: np.ndarray, gamma: float, band: int, own: bool = False
+    a: Packed,
+    b: Packed,
+    rows: slice,
+    columns: np.ndarray,
+    gamma: float,
+    band: int,
+    own: bool = False,
 ) -> np.ndarray:
     positions = np.arange(*rows.indices(len(a)))
     out = np.empty((len(positions), columns.shape[1]))
@@ -97,7 +103,7 @@ def _distances(
     return out
 
 
-def _own_distances(batch: Batch, gamma: float, band: int) -> np.ndarray:
+def _own_distances(batch: Packed, gamma: float, band: int) -> np.ndarray:
     """d(x, x) of each series."""
     out = np.zeros(len(batch))
 
@@ -110,23 +116,23 @@ def _own_distances(batch: Batch, gamma: float, band: int) -> np.ndarray:
     return out
 
 
-def _pairs_in_tile(a: Batch, b: Batch, band: int) -> int:
+def _pairs_in_tile(a: Packed, b: Packed, band: int) -> int:
     short, long = sorted(len(batch.values) / len(batch) for batch in (a, b))
     # Each row and each pair costs a few cells' time to begin.
     cells = short * (min(long, 2 * band + 1 + long - short) + 4) + 50
     return max(WIDTH, int(_TILE_CELLS / cells))
 
 
-def _column_groups(batch: Batch, pairs: int) -> list[np.ndarray]:
+def _column_groups(batch: Packed, pairs: int) -> list[np.ndarray]:
     width = max(1, pairs // WIDTH) * WIDTH
     return [batch.by_length[start : start + width] for start in range(0, len(batch), width)]
 
 
-def _row_groups(batch: Batch, height: int) -> list[slice]:
+def _row_groups(batch: Packed, height: int) -> list[slice]:
     return [slice(start, start + height) for start in range(0, len(batch), height)]
 
 
-def _tiles(a: Batch, b: Batch, band: int) -> Any:
+def _tiles(a: Packed, b: Packed, band: int) -> Any:
     pairs = _pairs_in_tile(a, b, band)
     height = max(min(len(a), _TILE_ROWS, pairs // WIDTH), pairs // max(len(b), WIDTH))
     return product(_row_groups(a, height), _column_groups(b, pairs // min(height, len(a))))

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from gluonts_tfc.softdtw import gpu_kernel
-from gluonts_tfc.softdtw.direct import LOG2_E
-from gluonts_tfc.softdtw.inputs import Batch
+from gluonts_tfc.softdtw.inputs import Packed
+from gluonts_tfc.softdtw.kernel import LOG2_E
 
 STRIP = 8  # rows in a thread's registers
 LANES = 128  # threads in a program
@@ -40,7 +40,7 @@ class Device:
 
     device: torch.device
 
-    def matrix(self, a: Batch, b: Batch, gamma: float, band: int, divergence: bool) -> np.ndarray:
+    def matrix(self, a: Packed, b: Packed, gamma: float, band: int, divergence: bool) -> np.ndarray:
         out = np.empty((len(a), len(b)))
         for x, y, distances in self._tiles(a, b, gamma, band, divergence):
             # The order is restored on the device: on the host it would outlast the kernel.
@@ -49,7 +49,7 @@ class Device:
         return out
 
     def search(
-        self, queries: Batch, pool: Batch, k: int, gamma: float, band: int, approximate: bool
+        self, queries: Packed, pool: Packed, k: int, gamma: float, band: int, approximate: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         best = torch.full((len(queries), k), torch.inf, dtype=torch.float64, device=self.device)
         positions = torch.zeros_like(best, dtype=torch.int64)
@@ -59,7 +59,7 @@ class Device:
         return best.cpu().numpy(), positions.cpu().numpy()
 
     def _tiles(
-        self, a: Batch, b: Batch, gamma: float, band: int, divergence: bool
+        self, a: Packed, b: Packed, gamma: float, band: int, divergence: bool
     ) -> Iterator[tuple[_Group, _Group, Tensor]]:
         # Neither a tile nor a group's values may pass `_TILE_PAIRS` entries.
         width = min(len(b), _TILE_PAIRS // max(min(len(a), _TILE_ROWS), b.longest))
@@ -77,7 +77,7 @@ class Device:
                 distances = _distances(x, y, gamma, band).view(len(x), len(y))
                 yield x, y, distances.sub_(y_terms).sub_(x_terms[:, None])
 
-    def _groups(self, batch: Batch, size: int) -> Iterator[_Group]:
+    def _groups(self, batch: Packed, size: int) -> Iterator[_Group]:
         values = torch.tensor(batch.values, device=self.device)
         bounds = torch.tensor(batch.bounds, device=self.device)
         for first in range(0, len(batch), size):

@@ -10,12 +10,12 @@ two hardware exponentials and no logarithm. Only a strip's last row goes to memo
 import triton
 import triton.language as tl
 
-from gluonts_tfc.softdtw import direct, kernel
+from gluonts_tfc.softdtw import kernel
 
 _TOLERANCE = tl.constexpr(kernel.TOLERANCE)
-_ROUNDING = tl.constexpr(direct.ROUNDING)
+_ROUNDING = tl.constexpr(kernel.ROUNDING)
 _DRIFT = tl.constexpr(kernel.DRIFT)
-_ENTROPY = tl.constexpr(direct.ENTROPY)
+_ENTROPY = tl.constexpr(kernel.ENTROPY)
 
 
 @triton.jit
@@ -32,10 +32,10 @@ def _float32_suffices(
     result: tl.tensor, half_range: tl.tensor, steps: tl.tensor, gamma: tl.tensor
 ) -> tl.tensor:
     """As on the CPU, but rounding is relative to the path's cost, which may dwarf the result."""
-    size, blur = tl.abs(result), half_range * _ROUNDING
+    size, input_error = tl.abs(result), half_range * _ROUNDING
     path_cost = tl.abs(result + steps * gamma * _ENTROPY)
-    error = steps * (gamma * _ROUNDING + blur * blur + path_cost * _DRIFT)
-    error += blur * tl.sqrt(steps * path_cost)
+    error = steps * (gamma * _ROUNDING + input_error * input_error + path_cost * _DRIFT)
+    error += input_error * tl.sqrt(steps * path_cost)
     return (error <= tl.maximum(size, 1.0) * _TOLERANCE) & (size + gamma < 1e30)
 
 

@@ -17,7 +17,7 @@ Collection = np.ndarray | Iterable[ArrayLike]
 
 
 @dataclass(frozen=True)
-class Batch:
+class Packed:
     """Series `i` is `values[bounds[i]:bounds[i + 1]]`."""
 
     values: np.ndarray  # (points,) float64
@@ -44,7 +44,7 @@ class Batch:
         return np.argsort(self.lengths.astype(np.min_scalar_type(self.longest)), kind="stable")
 
 
-def pack(collection: Collection, name: str) -> Batch:
+def pack(collection: Collection, name: str) -> Packed:
     try:
         values, lengths = _flatten(collection)
     except (TypeError, ValueError) as error:
@@ -70,7 +70,7 @@ def pack(collection: Collection, name: str) -> Batch:
         )
     # numba compiles once for writable arrays and again for read-only ones, so give it one kind.
     values.flags.writeable = False
-    return Batch(values, bounds)
+    return Packed(values, bounds)
 
 
 def _flatten(collection: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -2,9 +2,8 @@
 
 With `E = exp(-R / gamma)`, the recursion for `R` becomes
 `E[i, j] = exp(-cost / gamma) * (E[i-1, j-1] + E[i-1, j] + E[i, j-1])`: one exponential a cell and
-no logarithm. Short pairs of modest range go the `direct` way. For the others `E` would leave any
-float's range, so each cell holds `mantissa * 2**-exponent` as two float32. The rare pair for which
-float32 is too coarse is computed again in float64.
+no logarithm. `E` would leave any float's range, so each cell holds `mantissa * 2**-exponent` as two
+float32. The rare pair for which float32 is too coarse is computed again in float64.
 """
 
 import math
@@ -13,21 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from gluonts_tfc.softdtw import direct, simd
-from gluonts_tfc.softdtw.direct import ENTROPY, LOG2_E, ROUNDING
-from gluonts_tfc.softdtw.simd import (
-    WIDTH,
-    choose,
-    inner,
-    load,
-    maximum,
-    minimum,
-    multiply_add,
-    store,
-)
+from gluonts_tfc.softdtw import simd
+from gluonts_tfc.softdtw.simd import WIDTH, inner, load, maximum, minimum, multiply_add, store
 
 TOLERANCE = 1e-4
-DRIFT = 1e-8  # relative, for each term of a long float32 sum
+ROUNDING = 1.5e-7  # relative error of a float32 input, or of one step of the recursion
+DRIFT = 1e-8  # relative error that each term adds to a long float32 sum
+ENTROPY = 0.89  # two series of n points in all have under exp(0.89 * n) alignments
+LOG2_E = math.log2(math.e)
 # Exponents are counted in the units of a float32's bits, so that scaling is an integer addition.
 _DOUBLING = 2.0**23
 # Mantissas are reset in every 16th row and column, so over 31 cells they stay within 2**-16 and
@@ -46,8 +38,6 @@ class Workspace(NamedTuple):
     mantissas: np.ndarray
     exponents: np.ndarray
     ends: np.ndarray  # each lane's last mantissa, last exponent and length
-    single_rows: tuple[np.ndarray, np.ndarray]  # for `direct`
-    double_rows: tuple[np.ndarray, np.ndarray]
     gathered: np.ndarray  # `y` in float64, before centring
     results: np.ndarray  # (1, WIDTH)
     lengths: np.ndarray  # (WIDTH,) of `y`
@@ -61,14 +51,22 @@ def workspace(longest: int) -> Workspace:
         start = -memory.ctypes.data % 64 // memory.itemsize
         return memory[start : start - WIDTH].reshape(count, -1, WIDTH)
 
-    *singles, sums, cells = rows(7, np.float32)
-    *doubles, gathered = rows(3, np.float64)
     rest = np.empty((1, WIDTH)), np.empty(WIDTH, np.int64), np.empty((longest + 1, 2))
-    return Workspace._make([*singles, (sums, cells), tuple(doubles), gathered, *rest])
+    return Workspace._make([*rows(5, np.float32), *rows(1, np.float64), *rest])
+
+
+@inner
+def _half_to_the(f: Any) -> Any:
+    """Minimax quintic for 2**-f on [-1/2, 1/2], exact at 0; relative error 1e-7."""
+    # Its first two operations do not wait on each other, as Horner's would.
+    line, square = multiply_add(f, -0.0013264727, 0.009671513), multiply_add(f, f, 41.845818)
+    cubic = multiply_add(line, square, -0.16448994)
+    return multiply_add(multiply_add(cubic, f, -0.693147), f, 1.0)
 
 
 @inner
 def _reset(mantissa: Any, exponent: Any) -> tuple[Any, Any]:
+    """The same numbers, with mantissas between 1 and 2."""
     return simd.significand(mantissa), multiply_add(simd.exponent(mantissa), -_DOUBLING, exponent)
 
 
@@ -82,7 +80,7 @@ def _soft_cells(work: Workspace, i: int, first: int, stop: int, carry: Any) -> A
         difference = x - load(work.y, j)
         square = difference * difference
         whole = simd.rint(square)
-        weight = direct.half_to_the(square - whole)
+        weight = _half_to_the(square - whole)
 
         up_m, up_e = load(mantissas, j), load(exponents, j)
         least = minimum(minimum(corner_e, up_e), left_e)
@@ -223,7 +221,7 @@ def _extent(longest: int, work: Workspace) -> Any:
 def _centre(
     query: np.ndarray, longest: int, extent: Any, own: bool, scale: float, work: Workspace
 ) -> Any:
-    """Round both sides to float32 about the first one's middle; give its extent.
+    """Round both sides to float32 about the first one's middle; give its half range.
 
     Without centring, a high level would eat the precision.
     """
@@ -240,53 +238,24 @@ def _centre(
         store(work.y, j + 1, simd.to_single((load(work.gathered, j) - centre) * scale))
         if own:
             store(work.x, j + 1, load(work.y, j + 1))
-    return centre, half_range
+    return half_range
 
 
 @inner
-def _checked(result: Any, pairs: Any, rounding: float) -> Any:
-    """NaN where rounding may have passed the tolerance: in each step, in inputs, and in summing."""
-    points, half_range, gamma = pairs
-    size, blur = simd.absolute(result), half_range * ROUNDING
-    path_cost = simd.absolute(result + points * (ENTROPY * gamma))
-    error = points * (rounding * gamma + blur * blur + size * DRIFT)
-    margin = maximum(size, 1.0) * TOLERANCE - error - blur * simd.sqrt(points * path_cost)
-    return choose(margin, result, np.nan)
+def _results(mantissa: Any, exponent: Any, points: Any, half_range: Any, gamma: float) -> Any:
+    """Soft-DTW from each table's last cell, or NaN where rounding may have passed the tolerance.
 
-
-@inner
-def _try_direct(
-    result: Any, fits: Any, work: Workspace, rows: Any, precision: Any, shape: Any, pairs: Any
-) -> Any:
-    """Replace NaN where `direct` can. No lane's value depends on its neighbours, so ties hold."""
-    points, _, gamma = pairs
-    wanted = choose(simd.absolute(result), -1.0, minimum(precision.most_points - points, fits))
-    if not simd.count(wanted):
-        return result
-    found = direct.tables(work, rows, precision, shape, points) * (gamma / LOG2_E)
-    return choose(wanted, _checked(found, pairs, precision.rounding), result)
-
-
-@inner
-def _in_lanes(work: Workspace, shape: Any, pairs: Any, fits: Any, band: int) -> Any:
-    """Each lane's soft-DTW by the quickest recursion that suits it, or NaN if none does.
-
-    `shape` is `(n, shortest, longest, own)`, as `_tables` takes them. `pairs` is each lane's number
-    of points and its query's half range, then gamma. `fits` flags the lanes that may go `direct`.
+    The error is bounded by three parts: the rounding of each of a pair's `points` steps, that of
+    the inputs as it enters the squared differences, and that of the long sum.
     """
-    points, _, gamma = pairs
-    result = points * np.nan
+    result = simd.to_double(exponent)
     if gamma:
-        result = _try_direct(result, fits, work, work.single_rows, direct.SINGLE, shape, pairs)
-        result = _try_direct(result, fits, work, work.double_rows, direct.DOUBLE, shape, pairs)
-    known = simd.absolute(result)
-    if simd.count(known) == WIDTH:
-        return result
-    mantissa, exponent = _tables(work, *shape, gamma > 0, band)
-    found = simd.to_double(exponent)
-    if gamma:
-        found = (found * (1 / _DOUBLING) - simd.log2(simd.to_double(mantissa))) * (gamma / LOG2_E)
-    return choose(known, result, _checked(found, pairs, ROUNDING))
+        result = (result * (1 / _DOUBLING) - simd.log2(simd.to_double(mantissa))) * (gamma / LOG2_E)
+    size, input_error = simd.absolute(result), half_range * ROUNDING
+    path_cost = simd.absolute(result + points * (ENTROPY * gamma))
+    error = points * (ROUNDING * gamma + input_error * input_error + size * DRIFT)
+    error = error + input_error * simd.sqrt(points * path_cost)
+    return simd.choose(maximum(size, 1.0) * TOLERANCE - error, result, np.nan)
 
 
 @entry_point
@@ -315,16 +284,12 @@ def fill(
                 shortest, longest = _gather(b, lanes, work)
                 extent = _extent(longest, work)
             query = a_values[a_bounds[rows[r]] : a_bounds[rows[r] + 1]]
-            centre, half_range = _centre(query, longest, extent, own, scale, work)
-            shape = longest if own else len(query), shortest, longest, own
+            half_range = _centre(query, longest, extent, own, scale, work)
+            n = longest if own else len(query)
+            mantissa, exponent = _tables(work, n, shortest, longest, own, gamma > 0, band)
             lengths = simd.to_double(load(work.ends, 2))
-            points = lengths * 2 if own else lengths + len(query)
-            # `direct` knows no band and no wide differences. Few lanes would fit a wide query,
-            # so none is tried.
-            reach = maximum(simd.absolute(extent[0] - centre) + extent[1], half_range * 2)
-            unbanded = (band + 1) - minimum(lengths, points - lengths)
-            fits = minimum(unbanded, direct.WIDEST - (reach + half_range) * scale)
-            store(work.results, 0, _in_lanes(work, shape, (points, half_range, gamma), fits, band))
+            points = lengths * 2 if own else lengths + n
+            store(work.results, 0, _results(mantissa, exponent, points, half_range, gamma))
             for lane in range(len(lanes)):
                 value = work.results[0, lane]
                 if math.isnan(value):

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from gluonts_tfc.softdtw.inputs import Batch
+from gluonts_tfc.softdtw.inputs import Packed
 from gluonts_tfc.softdtw.kernel import entry_point
 from gluonts_tfc.softdtw.simd import WIDTH, load, multiply_add, store
 
@@ -36,14 +36,14 @@ def slabs(pool: int) -> list[np.ndarray]:
 class Sketcher:
     """Sketches series in one frame, taken from the pool, so that float32 suits any level."""
 
-    def __init__(self, pool: Batch, gamma: float) -> None:
+    def __init__(self, pool: Packed, gamma: float) -> None:
         sample = pool.values[:: max(1, len(pool.values) // 10_000)]
         level = float(np.median(sample))
         unit = float(np.abs(sample - level).mean()) + math.sqrt(gamma) or 1.0
         self.frame = level, 1 / unit, gamma, len(pool.values) / len(pool)
         self.features = 2 * min(_KNOTS, max(2, round(self.frame[-1]))) + 3
 
-    def __call__(self, batch: Batch, positions: np.ndarray) -> np.ndarray:
+    def __call__(self, batch: Packed, positions: np.ndarray) -> np.ndarray:
         """(blocks, features, WIDTH), with a series in each lane."""
         out = np.zeros((math.ceil(len(positions) / WIDTH), self.features, WIDTH), np.float32)
         _sketch(batch.values, batch.bounds, positions, self.frame, out)
@@ -73,12 +73,12 @@ def _sketch(
         block, lane = place // WIDTH, place % WIDTH
         start = bounds[positions[place]]
         n = bounds[positions[place] + 1] - start
-        reach = max(6.0, n / 8)
+        radius = max(6.0, n / 8)
         for knot in range(knots):
             middle = knot * (n - 1) / (knots - 1)
             mass = mean = square = 0.0
-            for i in range(max(0, int(middle - reach) + 1), min(n, int(middle + reach) + 1)):
-                closeness = reach - abs(i - middle)
+            for i in range(max(0, int(middle - radius) + 1), min(n, int(middle + radius) + 1)):
+                closeness = radius - abs(i - middle)
                 weight = closeness * closeness * closeness
                 value = (values[np.uint64(start + i)] - level) * scale
                 mass += weight

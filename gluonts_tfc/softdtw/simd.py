@@ -2,7 +2,7 @@
 
 numba's own vectoriser falls back to scalar code without a word whenever it cannot prove two rows
 distinct. These operations are LLVM vector instructions by construction, on any processor.
-numba's cache does not watch this file or `direct`: after an edit, touch the files that import it.
+numba's cache does not watch this file: after an edit, touch the files that import it.
 """
 
 import math
@@ -95,11 +95,6 @@ def _add_to_bits(builder: Any, value: Any, amount: Any) -> Any:
     return builder.bitcast(total, value.type)
 
 
-def _halve(builder: Any, value: Any, times: Any) -> Any:
-    amount = builder.shl(builder.bitcast(times, _INTEGERS), _INTEGERS([23] * WIDTH))
-    return builder.bitcast(builder.sub(builder.bitcast(value, _INTEGERS), amount), value.type)
-
-
 def _fields(builder: Any, value: Any) -> tuple[Any, int, int]:
     """The floats as integers, the width of their fraction, and the bias of their exponent."""
     size, width, bias = (32, 23, 127) if value.type.element == ir.FloatType() else (64, 52, 1023)
@@ -133,7 +128,6 @@ maximum = _lanewise(_extreme(">"))
 choose = _lanewise(lambda builder, flag, a, b: builder.select(_is_set(builder, flag), a, b))
 # For float32 alone, whose bits count 2**23 for each doubling.
 add_to_bits = _lanewise(_add_to_bits)
-halve = _lanewise(_halve)  # as many times as the second operand's low bits say
 # For positive normal numbers, which are `significand * 2**exponent`.
 significand = _lanewise(_significand)
 exponent = _lanewise(_exponent)
@@ -178,41 +172,16 @@ def store(typing: Any, array: Any, row: Any, value: Any) -> Any:
     return types.void(array, types.intp, value), lower
 
 
-@intrinsic
-def count(typing: Any, flag: Any) -> Any:
-    """In how many lanes the flag is set."""
+def _to_precision(dtype: types.Float) -> Any:
+    @intrinsic
+    def convert(typing: Any, vector: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            cast = builder.fpext if vector.dtype < dtype else builder.fptrunc
+            return cast(values[0], context.get_value_type(Vector(dtype)))
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.ctpop(builder.bitcast(_is_set(builder, values[0]), ir.IntType(WIDTH)))
+        return Vector(dtype)(vector), lower
 
-    return types.Integer.from_bitwidth(WIDTH)(flag), lower
-
-
-@intrinsic
-def is_single(typing: Any, vector: Any) -> Any:
-    """A constant, so that a branch on it costs nothing."""
-    return types.boolean(vector), lambda *_: ir.IntType(1)(vector.dtype == types.float32)
+    return convert
 
 
-def _conversion(vector: Vector, wanted: Vector) -> Callable[..., Any]:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        convert = builder.fpext if vector.dtype < wanted.dtype else builder.fptrunc
-        return convert(values[0], context.get_value_type(wanted))  # nothing, if they are alike
-
-    return lower
-
-
-@intrinsic
-def like(typing: Any, vector: Any, other: Any) -> Any:
-    """The vector in the other's precision."""
-    return other(vector, other), _conversion(vector, other)
-
-
-@intrinsic
-def to_single(typing: Any, vector: Any) -> Any:
-    return Vector(types.float32)(vector), _conversion(vector, Vector(types.float32))
-
-
-@intrinsic
-def to_double(typing: Any, vector: Any) -> Any:
-    return Vector(types.float64)(vector), _conversion(vector, Vector(types.float64))
+to_single, to_double = _to_precision(types.float32), _to_precision(types.float64)

@@ -120,8 +120,8 @@ def awkward(length):
 
 
 @pytest.mark.parametrize("gamma", [0.3, 1, 3])
-@pytest.mark.parametrize("length", [12, 26, 27, 96, 200, 201])
-def test_values_hold_where_the_cpu_changes_its_recursion(length, gamma):
+@pytest.mark.parametrize("length", [12, 24, 96, 201])
+def test_values_hold_for_spikes_and_steps(length, gamma):
     a, b = awkward(length)[[0, 6, 7, -2]], awkward(length)
     expected = np.array([[reference(x, y, gamma, None) for y in b] for x in a])
     assert_close(softdtw.cdist(a, b, gamma), expected)
