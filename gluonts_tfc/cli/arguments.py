@@ -11,13 +11,26 @@ from gluonts_tfc import __version__
 PROGRAM = "gluonts-tfc"
 _DATA = "a table, a GluonTS folder, or a name such as competition:tourism_quarterly"
 _RECORDINGS = "an .npz file, or a .ts or .tsv file as in the UCR archive"
-_NOT_IN_EVERY_COMMAND = ("labelled", "source", "exclude", "checkpoints", "output", "plot", "save")
+_NOT_IN_EVERY_COMMAND = (
+    "future",
+    "labelled",
+    "source",
+    "exclude",
+    "checkpoints",
+    "output",
+    "plot",
+    "save",
+)
+_COLUMNS = {"action": "extend", "nargs": "+", "metavar": "NAME"}
 # Flags that `load_dataset` takes under the same names.
 TABLE_FLAGS: dict[str, dict[str, Any]] = {
     "freq": {"help": "such as Y, Q, M, W, D, B, h or 15min"},
     "id_column": {"action": "append", "metavar": "NAME", "help": "names the series; repeatable"},
     "date_column": {"action": "append", "metavar": "NAME", "help": "holds the dates; repeatable"},
     "value_column": {"action": "append", "metavar": "NAME", "help": "is forecast; repeatable"},
+    "known": {**_COLUMNS, "help": "covariates that are known ahead, such as a price"},
+    "past": {**_COLUMNS, "help": "covariates that are known only up to now"},
+    "static": {**_COLUMNS, "help": "groups, such as a region"},
     "date_order": {"choices": ["dmy", "mdy", "ymd"], "help": "for dates such as 01/02/2024"},
     "date_format": {"metavar": "FORMAT", "help": "a strptime format, for unusual dates"},
     "decimal": {"choices": [".", ","], "metavar": "MARK", "help": "the decimal mark, '.' or ','"},
@@ -155,6 +168,7 @@ def _add_table_flags(parser: argparse.ArgumentParser) -> None:
     for name, flag in TABLE_FLAGS.items():
         kind = _encoding if name == "encoding" else str
         table.add_argument(f"--{name.replace('_', '-')}", type=kind, **flag)
+    table.add_argument("--future", metavar="FILE", help="future values of the --known columns")
 
 
 def _add_training(parser: argparse.ArgumentParser, source: str | None) -> Any:

@@ -7,11 +7,13 @@ from gluonts.dataset.common import TrainDatasets
 
 from gluonts_tfc.cli.arguments import TABLE_FLAGS
 from gluonts_tfc.cli.outputs import note
-from gluonts_tfc.datasets import load_dataset
+from gluonts_tfc.datasets.loading import load
+from gluonts_tfc.datasets.tables.options import TableOptions
 
 
 def read_data(args: Namespace) -> TrainDatasets:
-    data = load_dataset(args.data, **{flag: getattr(args, flag) for flag in TABLE_FLAGS})
+    options = TableOptions(**{flag: getattr(args, flag) for flag in TABLE_FLAGS})
+    data = load(args.data, options, args.future)
     note(
         args, f"Read {len(data.train):,} series of frequency {data.metadata.freq} from {args.data}"
     )
@@ -21,8 +23,9 @@ def read_data(args: Namespace) -> TrainDatasets:
 def read_other(args: Namespace, flag: str) -> TrainDatasets:
     """The data of --source or --exclude, which may have other columns and another frequency."""
     style = {name: getattr(args, name) for name in ("date_order", "decimal", "encoding")}
+    style |= {name: getattr(args, name) for name in ("known", "past", "static")}
     try:
-        return load_dataset(getattr(args, flag), **style)
+        return load(getattr(args, flag), TableOptions(**style, covariates_optional=True))
     except ValueError as error:
         remedy = "Of the table flags, only --date-order, --decimal and --encoding apply to it."
         raise ValueError(f"--{flag}: {error} {remedy if '(--' in str(error) else ''}") from None

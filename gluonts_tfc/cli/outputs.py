@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _SUFFIXES = {"output": (".csv", ".tsv", ".xlsx", ".parquet"), "plot": (".png", ".svg", ".pdf")}
 _FORMULA = re.compile(r"\s*(=|@|[-+](?![\d.]*$))")
-_INPUTS = ("data", "labelled", "source", "exclude", "model")
+_INPUTS = ("data", "future", "labelled", "source", "exclude", "model")
 
 
 def note(args: Namespace, text: str) -> None:

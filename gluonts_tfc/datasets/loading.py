@@ -1,7 +1,9 @@
 """The one way in: decide what the argument names, and hand it to its reader."""
 
 import difflib
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from gluonts.dataset.common import TrainDatasets
@@ -10,7 +12,10 @@ from gluonts.dataset.repository import dataset_names
 from gluonts_tfc.core import frequency
 from gluonts_tfc.datasets import competition, m4, repository
 from gluonts_tfc.datasets.tables import entries, sheets
-from gluonts_tfc.datasets.tables.layout import Names, find_layout
+from gluonts_tfc.datasets.tables.cells import Table
+from gluonts_tfc.datasets.tables.layout import find_layout
+from gluonts_tfc.datasets.tables.options import Names, TableOptions
+from gluonts_tfc.datasets.tables.points import read_points
 
 
 def load_dataset(
@@ -20,6 +25,10 @@ def load_dataset(
     id_column: Names = None,
     date_column: Names = None,
     value_column: Names = None,
+    known: Names = None,
+    past: Names = None,
+    static: Names = None,
+    future: Any = None,
     date_order: str | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
@@ -42,6 +51,11 @@ def load_dataset(
     id_column, date_column, value_column
         A column's name, or several. Several ids are joined by "/", several dates are the parts of
         one (year and month), and several value columns are a series each.
+    known, past, static
+        Columns of covariates: known ahead, known only up to now, and constant within a series.
+        Rows with an empty target give the future of the known ones.
+    future
+        A second table with the future of the known covariates.
     date_order
         "dmy", "mdy" or "ymd", for dates such as 01/02/2024.
     date_format
@@ -66,26 +80,59 @@ def load_dataset(
     >>> len(data.train), data.metadata.freq, data.metadata.prediction_length
     (427, 'Q', 8)
     """
+    options = TableOptions(
+        freq,
+        id_column,
+        date_column,
+        value_column,
+        known,
+        past,
+        static,
+        date_order,
+        date_format,
+        decimal,
+        sheet,
+        encoding,
+    )
+    return load(data, options, future, cache)
+
+
+def load(
+    data: Any, options: TableOptions, future: Any = None, cache: str | Path | None = None
+) -> TrainDatasets:
+    table = _open(data, options, cache)
+    if isinstance(table, TrainDatasets):
+        return _of_frequency(options.freq, table, data)
+    layout = find_layout(table, options)
+    tables = [(table, layout)]
+    if future is not None:
+        ahead = _open(future, options, cache)
+        assert isinstance(ahead, Table)
+        ids, dates = ([table.header[c] for c in columns] for columns in (layout.ids, layout.dates))
+        alike = replace(options, id_column=ids, date_column=dates, covariates_optional=True)
+        tables.append((ahead, find_layout(ahead, alike, is_future=True)))
+    return entries.to_dataset(read_points(tables, options), options)
+
+
+def _open(data: Any, options: TableOptions, cache: str | Path | None) -> Table | TrainDatasets:
     if isinstance(data, pd.DataFrame | pd.Series):
-        table = sheets.read_frame(data)
-    elif not isinstance(data, str | Path):
+        return sheets.read_frame(data)
+    if not isinstance(data, str | Path):
         raise TypeError(f"load_dataset takes a name, a path or a frame, not {type(data).__name__}.")
-    elif isinstance(data, str) and data.startswith(competition.PREFIX):
-        return _of_frequency(freq, competition.load_competition(data), data)
-    elif data in dataset_names:
-        return _of_frequency(freq, repository.load_repository(str(data), cache), data)
-    elif (path := Path(data).expanduser()).is_dir():
-        return _of_frequency(freq, repository.load_folder(path), data)
-    elif not path.exists():
-        similar = difflib.get_close_matches(str(data), [*competition.NAMES, *dataset_names], n=1)
-        hint = f"Did you mean {similar[0]!r}?" if similar else "Check the path."
-        raise FileNotFoundError(f"There is no file, folder or named set {str(data)!r}. {hint}")
-    elif date_column is None and m4.is_m4_file(path):
-        return m4.load_m4(path, freq)
-    else:
-        table = sheets.read_file(path, sheet, encoding)
-    layout = find_layout(table, id_column, date_column, value_column)
-    return entries.to_dataset(table, layout, freq, date_order, date_format, decimal)
+    if isinstance(data, str) and data.startswith(competition.PREFIX):
+        return competition.load_competition(data)
+    path = Path(data).expanduser()
+    if path.is_dir():
+        return repository.load_folder(path)
+    if path.exists():
+        if options.date_column is None and m4.is_m4_file(path):
+            return m4.load_m4(path, options.freq)
+        return sheets.read_file(path, options.sheet, options.encoding)
+    if data in dataset_names:
+        return repository.load_repository(str(data), cache)
+    similar = difflib.get_close_matches(str(data), [*competition.NAMES, *dataset_names], n=1)
+    hint = f"Did you mean {similar[0]!r}?" if similar else "Check the path."
+    raise FileNotFoundError(f"There is no file, folder or named set {str(data)!r}. {hint}")
 
 
 def _of_frequency(freq: str | None, data: TrainDatasets, name: str | Path) -> TrainDatasets:

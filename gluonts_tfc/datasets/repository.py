@@ -6,6 +6,9 @@ from tempfile import TemporaryDirectory
 from gluonts.dataset.common import TrainDatasets, load_datasets
 from gluonts.dataset.repository import get_download_path
 from gluonts.dataset.repository.datasets import materialize_dataset
+from gluonts.itertools import Map
+
+from gluonts_tfc.datasets.undated import mark_stand_in_dates
 
 
 def load_repository(name: str, cache: str | Path | None = None) -> TrainDatasets:
@@ -15,7 +18,8 @@ def load_repository(name: str, cache: str | Path | None = None) -> TrainDatasets
         folder.rmdir()  # what GluonTS leaves when its own download fails
     if not folder.exists():
         _download(name, folder)
-    return load_folder(folder)
+    metadata, *parts = load_folder(folder)
+    return TrainDatasets(metadata, *(part and Map(mark_stand_in_dates, part) for part in parts))
 
 
 def _download(name: str, folder: Path) -> None:

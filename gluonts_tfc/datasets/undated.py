@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from gluonts.dataset import DataEntry
 from gluonts.dataset.common import MetaData, TrainDatasets
 
 from gluonts_tfc.core import frequency
@@ -29,8 +30,18 @@ def with_stand_in_dates(
 
     train, test = [], []
     for name, history, future in series:
-        train.append({"item_id": name, "start": start(len(history)), "target": history})
+        entry = {"item_id": name, "start": start(len(history)), "target": history}
+        train.append({**entry, "info": {"dated": False}})
         if future is not None:
             test.append({**train[-1], "target": np.concatenate([history, future])})
     metadata = MetaData(freq=frequency.period_freq(freq), prediction_length=horizon)
     return TrainDatasets(metadata, train, test or None)
+
+
+def mark_stand_in_dates(entry: DataEntry) -> DataEntry:
+    """GluonTS's recipes start undated series in 1750 (M3, M4) or in 1970 (the Monash archive)."""
+    start = entry["start"]
+    # Real monthly or yearly series begin in January 1970 too, and lose little by being undated.
+    if start.year <= 1750 or start == pd.Period("1970-01-01", start.freq):
+        return {**entry, "info": {**entry.get("info", {}), "dated": False}}
+    return entry

@@ -15,8 +15,8 @@ from gluonts_tfc.datasets import load_dataset
 from gluonts_tfc.datasets.competition import competition_series
 
 
-def save_small_set(folder, with_test=True):
-    train = [{"start": "2001-01-01", "target": [1.0, 2.0, 3.0], "item_id": "a"}]
+def save_small_set(folder, with_test=True, start="2001-01-01"):
+    train = [{"start": start, "target": [1.0, 2.0, 3.0], "item_id": "a"}]
     test = [{**train[0], "target": [1.0, 2.0, 3.0, 4.0]}] if with_test else None
     data = TrainDatasets(MetaData(freq="Q", prediction_length=1), train, test)
     data.save(str(folder), JsonLinesWriter(), overwrite=True)
@@ -45,6 +45,7 @@ def test_competition_sets_have_their_published_sizes(name, count, freq, horizon)
     assert (data.metadata.freq, data.metadata.prediction_length) == (freq, horizon)
     assert len(data.train) == len(data.test) == count
     for train, test in zip(data.train, data.test, strict=True):
+        assert train["info"] == test["info"] == {"dated": False}
         assert train["target"].dtype == np.float64
         assert train["start"] + len(train["target"]) == pd.Period("2000-01-01", freq)
         np.testing.assert_array_equal(test["target"][:-horizon], train["target"])
@@ -144,3 +145,18 @@ def test_a_failed_download_leaves_no_cache_and_the_next_one_works(tmp_path, monk
     )
     assert targets(load_dataset("tourism_yearly", cache=tmp_path).train) == {"a": [1, 2, 3]}
     assert [path.name for path in tmp_path.iterdir()] == ["tourism_yearly"]
+
+
+@pytest.mark.parametrize(("start", "dated"), [("1750", False), ("1970", False), ("1998", True)])
+def test_dates_that_a_recipe_made_up_are_marked(tmp_path, start, dated):
+    save_small_set(tmp_path / "m3_quarterly", start=start)
+    data = load_dataset("m3_quarterly", cache=tmp_path)
+    for entry in [*data.train, *data.test]:
+        assert entry.get("info", {}).get("dated", True) == dated
+
+
+def test_a_local_folder_comes_before_a_download_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(dataset_recipes, "weather", None)  # a download would fail
+    save_small_set(tmp_path / "weather")
+    assert targets(load_dataset("weather", cache=tmp_path / "cache").train) == {"a": [1, 2, 3]}

@@ -1,12 +1,14 @@
 """Which columns of a table hold the ids, the dates and the values."""
 
 import re
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from gluonts_tfc.datasets.tables.cells import Table, as_text
 from gluonts_tfc.datasets.tables.dates import looks_like_date
 from gluonts_tfc.datasets.tables.numbers import looks_like_number
+from gluonts_tfc.datasets.tables.options import Names, TableOptions, listed
 
 # In order of preference. Nixtla's and AutoGluon's names come first.
 _ID_NAMES = ("unique_id", "item_id", "series_id", "series", "id")
@@ -20,7 +22,6 @@ _DATES_IN_PARTS = (
     ("year", "quarter"),
     ("year", "week"),
 )
-Names = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -30,15 +31,47 @@ class Layout:
     ids: list[int]
     dates: list[int]
     values: list[int]
+    covariates: dict[str, int] = field(default_factory=dict)
 
 
 def plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def find_layout(table: Table, id_column: Names, date_column: Names, value_column: Names) -> Layout:
-    ids, dates, values = (_named(table, names) for names in (id_column, date_column, value_column))
-    taken = {*ids, *values}
+def find_layout(table: Table, options: TableOptions, is_future: bool = False) -> Layout:
+    """A table of future covariates has no values."""
+    present = set(map(plain, table.header))
+    covariates = {
+        name: _named(table, name)[0]
+        for name in options.covariates
+        if plain(name) in present or not options.covariates_optional
+    }
+    ids, dates = _named(table, options.id_column), _named(table, options.date_column)
+    if is_future:
+        return Layout(ids, dates, [], covariates)
+    values = _named(table, options.value_column)
+    static = [covariates[name] for name in listed(options.static) if name in covariates]
+    layout = _find_columns(table, ids, dates, values, [*covariates.values()], static)
+    used = {*layout.ids, *layout.dates, *layout.values, *covariates.values()}
+    unused = [c for c in range(len(table.header)) if c not in used and not _is_redundant(table, c)]
+    if unused:
+        warnings.warn(
+            f"{table.name}: these columns are not used: {table.names(unused)}. To use one, pass it "
+            "as known, past or static (--known, --past, --static).",
+            stacklevel=4,
+        )
+    return replace(layout, covariates=covariates)
+
+
+def _find_columns(
+    table: Table,
+    ids: list[int],
+    dates: list[int],
+    values: list[int],
+    covariates: list[int],
+    static: list[int],
+) -> Layout:
+    taken = {*ids, *values, *covariates}
     free = [column for column in range(len(table.header)) if column not in taken]
     across = [column for column in free if looks_like_date(table.header[column])]
     dates = dates or _find_dates(table, sorted({*free} - {*across}), may_be_across=len(across) > 1)
@@ -49,7 +82,11 @@ def find_layout(table: Table, id_column: Names, date_column: Names, value_column
 
     free = [column for column in free if column not in dates and not _is_redundant(table, column)]
     text = [column for column in free if _holds_text(table, column)]
-    ids = ids or _find_ids(table, free, text, dates, values_given=bool(values))
+    if not ids:
+        ids = _find_ids(table, free, text, dates, values_given=bool(values))
+        for column in static:
+            if table.rows.duplicated([*ids, *dates]).any():
+                ids.append(column)
     free = [column for column in free if column not in ids]
     if not values and not ids and len(free) > len(text):
         free = [c for c in free if c not in text or table.rows[c].nunique(dropna=False) > 1]
@@ -178,7 +215,7 @@ def _first_named(table: Table, columns: list[int], names: Sequence[str]) -> list
 def _named(table: Table, names: Names) -> list[int]:
     everything = list(range(len(table.header)))
     columns = []
-    for name in [names] if isinstance(names, str) else map(str, names or ()):
+    for name in listed(names):
         exact = [column for column in everything if table.header[column] == name]
         found = exact or _first_named(table, everything, [plain(name)])
         if not found:
