@@ -30,8 +30,8 @@ def test_a_replayed_step_has_the_eager_loss_and_gradients(data):
     estimator = DATSINGEstimator("Q", 8)
     replayed = estimator.create_lightning_module().to(CUDA)
     eager = copy.deepcopy(replayed)
-    own = estimator.examples(pack(data), replayed.network)
-    examples = estimator.add_source_examples(own, estimator.source_series())
+    own = estimator.settings(replayed.network).examples(pack(data), replayed.network)
+    examples = estimator.add_source_examples(lambda: estimator.source_series(), own, "adapting")[0]
     replay = Replay(replayed.losses, [*replayed.parameters()])
     for batch in Prepared(examples, replayed)(CUDA)[:3]:
         results = []

@@ -26,7 +26,7 @@ WEEKLY, DAILY, HOURLY = (1, 52), (7, 365), (24, 168)
 class Part(NamedTuple):
     share: float  # of the windows
     seasons: tuple[int, int]
-    reach: int  # see `Windows.draw_in`
+    half_life: int  # see `Windows.draw_in`
     series: PackedSeries | Maker
 
 

@@ -9,7 +9,8 @@ from scipy.sparse.csgraph import connected_components
 from gluonts_tfc.copies import find_copies
 from gluonts_tfc.datasets import load_dataset
 from gluonts_tfc.datasets.competition import NAMES
-from gluonts_tfc.series.packed import PackedSeries, concatenate, pack
+from gluonts_tfc.series.packed import PackedSeries, concatenate
+from gluonts_tfc.series.reading import pack
 
 
 def m4_file(folder: Path, period: str) -> Path:

@@ -34,7 +34,7 @@ def make(maker: Maker, points: int, seed: int) -> PackedSeries:
 
 def pieces(series: PackedSeries, length: int) -> Maker:
     """Random stretches of real series; short ones come whole."""
-    series = replace(series, ids=np.zeros(len(series)))  # quick to send to a worker
+    series = replace(series, details=np.zeros(len(series)))  # quick to send to a worker
 
     def maker(count: int, rng: Generator) -> np.ndarray:
         drawn = series.select(rng.integers(len(series), size=count))

@@ -64,7 +64,7 @@ class Mixture:
         drawn = []
         for windows, part in self.groups[seasons]:
             count = self.members * (int(part.share * self.size / self.members) + 1)
-            history, future = windows.gather(windows.to(device).draw(count, part.reach))
+            history, future = windows.gather(windows.to(device).draw(count, part.half_life))
             history = shorten(history, SHORTENED_SHARE, self.module.network.input_length)
             drawn.append(as_batch(history, future, self.members))
         self.module.seasons = seasons

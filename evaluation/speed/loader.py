@@ -35,7 +35,7 @@ def run(quick: bool, m4: Path | None = None) -> Iterator[dict[str, Any]]:
         batch = next(batches)
         return as_batch(*(torch.tensor(batch[name]).float().to(device) for name in fields), 2)
 
-    ours = Prepared(estimator.examples(pack(data), module.network), module)
+    ours = Prepared(estimator.settings(module.network).examples(pack(data), module.network), module)
     steps = 20 if quick and estimator.run.device == "cpu" else 200
     estimator.run.fit("warming up", module, ours, 5)
     sides = [

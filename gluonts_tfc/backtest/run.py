@@ -15,7 +15,7 @@ from gluonts.model.seasonal_naive import SeasonalNaivePredictor
 
 from gluonts_tfc.datasets import forecast_frame
 from gluonts_tfc.datasets.tables.spacing import business_days_allowed
-from gluonts_tfc.series.packed import identify, read_target
+from gluonts_tfc.series.reading import identify, read_target
 
 if TYPE_CHECKING:
     from gluonts_tfc.estimator import TransferEstimator

@@ -4,7 +4,6 @@ Modules that need torch are imported after the input is read, so a mistake in it
 """
 
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -21,7 +20,7 @@ from gluonts_tfc.cli.outputs import check_outputs, note, write_results
 from gluonts_tfc.core import frequency
 from gluonts_tfc.datasets.frames import DEFAULT_QUANTILES, forecast_frame
 from gluonts_tfc.datasets.recordings import holds_recordings
-from gluonts_tfc.series.packed import identify
+from gluonts_tfc.series.reading import identify
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,8 +45,6 @@ def forecast(args: Namespace) -> None:
         predictor = estimator.train(data.train)
         note(args, predictor.report.summary())
     levels = args.quantiles or DEFAULT_QUANTILES
-    all_levels = tuple(sorted({*levels, *predictor.task.quantiles}))
-    predictor.task = replace(predictor.task, quantiles=all_levels)
 
     def draw(plots: ModuleType) -> "Figure":
         if args.picture == "forecasts":
@@ -108,7 +105,7 @@ def _load_model(args: Namespace) -> "TransferPredictor | None":
 
 
 def _is_adapted(model: "TransferPredictor") -> bool:
-    return "adapted" in model.networks
+    return model.blend.weights.keys() != {"zero_shot"}
 
 
 def _serves_as_it_is(args: Namespace, model: "TransferPredictor") -> bool:

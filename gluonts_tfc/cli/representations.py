@@ -11,7 +11,7 @@ import gluonts_tfc
 from gluonts_tfc.cli.inputs import read_data, read_other, training_options
 from gluonts_tfc.cli.outputs import check_outputs, note, write_results
 from gluonts_tfc.datasets.recordings import holds_recordings, load_recordings
-from gluonts_tfc.series.packed import identify
+from gluonts_tfc.series.reading import identify
 
 _UNLABELLED_POOL = ("source", "train")
 

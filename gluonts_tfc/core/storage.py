@@ -16,7 +16,7 @@ import torch
 
 from gluonts_tfc import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "model.json"
 _TENSOR_FILE = re.compile(r"tensors-[0-9a-f]{16}\.safetensors")
 

@@ -1,8 +1,9 @@
 """The settings that a predictor keeps from its estimator."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from gluonts_tfc.network.losses import Loss
+Loss = Literal["quantile", "mase", "mape", "smape"]
 
 
 @dataclass(frozen=True)

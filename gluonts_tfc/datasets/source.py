@@ -22,7 +22,7 @@ def pack_source(
     series = (
         default_library(freq, seasons, target)
         if source is None
-        else pack(source, name="the source")
+        else pack(source, name="the source").in_fixed_order()
     )
     if target is not None:
         series = series.select(~find_copies(series, target))

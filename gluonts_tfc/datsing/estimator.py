@@ -7,17 +7,21 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from gluonts.core.component import validated
+from gluonts.transform import Transformation
 
 from gluonts_tfc import softdtw
 from gluonts_tfc.core.ranks import split_between_ranks
+from gluonts_tfc.core.task import Loss
 from gluonts_tfc.datsing.bundled import SHAPES, backbone_name, load_backbone
 from gluonts_tfc.datsing.lightning_module import DATSINGLightningModule
 from gluonts_tfc.datsing.module import NBEATS, Stack
 from gluonts_tfc.datsing.neighbours import NeighbourExamples, find_neighbours
 from gluonts_tfc.estimator import TransferEstimator
-from gluonts_tfc.members.blending import self_reliance
+from gluonts_tfc.estimator.adaptation import data_sufficiency
+from gluonts_tfc.estimator.arguments import Arguments
+from gluonts_tfc.estimator.transfer import Source, shared_arguments
+from gluonts_tfc.members.network import NeighbourTable
 from gluonts_tfc.network import ForecastNetwork
-from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.training.examples import Examples
 from gluonts_tfc.training.forecast_module import ForecastModule
 
@@ -28,10 +32,9 @@ _TARGET_ONLY_WIDTH, _TARGET_ONLY_LAYERS = 64, 2
 class DATSINGEstimator(TransferEstimator):
     """A pre-trained N-BEATS, adapted to the target with neighbours and against an adversary.
 
-    All arguments of `TransferEstimator` apply too.
-
     Parameters
     ----------
+    {shared}
     k
         Neighbours of each target series, up to 500,000 over all of them. 0 turns the step off.
     neighbour_share
@@ -61,7 +64,7 @@ class DATSINGEstimator(TransferEstimator):
     network_type = NBEATS
     default_pretrain_steps = 2_000
 
-    @validated(base_model=TransferEstimator.__init__.Model)  # type: ignore[attr-defined]
+    @validated(base_model=Arguments)
     def __init__(
         self,
         freq: str,
@@ -79,9 +82,30 @@ class DATSINGEstimator(TransferEstimator):
         width: int | None = None,
         share_weights: bool | None = None,
         members: int | None = None,
-        **shared: Any,
+        context_length: int | None = None,
+        lead_time: int = 0,
+        season_length: int | None = None,
+        source: Any = None,
+        pretrain_steps: int | None = None,
+        pretrain_lr: float = 2e-3,
+        adapt_steps: int | None = None,
+        lr: float = 5e-4,
+        scope: Literal["dataset", "series"] = "dataset",
+        loss: Loss = "quantile",
+        quantiles: Sequence[float] | None = None,
+        nonnegative: bool | Literal["auto"] = "auto",
+        blend: dict[str, float] | None = None,
+        calibrate: bool = True,
+        transformation: Transformation | None = None,
+        batch_size: int = 96,
+        num_batches_per_epoch: int = 50,
+        trainer_kwargs: dict[str, Any] | None = None,
+        checkpoint_dir: str | None = None,
+        progress_bar: bool = True,
+        seed: int = 0,
+        extra_members: Sequence[str] = (),
     ) -> None:
-        super().__init__(freq, prediction_length, pretrained=pretrained, **shared)
+        super().__init__(**shared_arguments(locals()))
         self.k = k
         self.neighbour_share = neighbour_share
         self.pool_size = pool_size
@@ -130,20 +154,21 @@ class DATSINGEstimator(TransferEstimator):
             network, self.seasons, self.loss, self.lr, self.adversary_weight
         )
 
-    @property
-    def adapts_with_source(self) -> bool:
-        return self.k > 0 or self.adversary_weight > 0
-
-    def add_source_examples(self, examples: Examples, source: PackedSeries) -> Examples:
-        neighbours = None
+    def add_source_examples(
+        self, source: Source, examples: Examples, stage: str
+    ) -> tuple[Examples, NeighbourTable | None]:
+        if not (self.k or self.adversary_weight):
+            return examples, None
+        target, pool, cuts, table = examples.windows, source(), None, None
         if self.k:
-            neighbours = find_neighbours(
-                examples.windows, source, self.seasons[0], self.k, self.pool_size, self._search
+            season = self.seasons[0]
+            cuts, table = find_neighbours(
+                target, pool, season, self.k, self.pool_size, self._search
             )
         share = self.neighbour_share
         if share is None:
-            share = 0.9 - 0.8 * self_reliance(examples.windows.series)
-        return NeighbourExamples(examples, source, neighbours, share, self.adversary_weight > 0)
+            share = 0.9 - 0.8 * data_sufficiency(target.series)
+        return NeighbourExamples(examples, pool, cuts, share, self.adversary_weight > 0), table
 
     def _search(self, queries: np.ndarray, pool: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
         if self.similarity == "soft-dtw":

@@ -4,10 +4,10 @@ from typing import Any
 
 from torch import Tensor
 
+from gluonts_tfc.core.task import Loss
 from gluonts_tfc.datsing.adversary import Discriminator, reverse_gradient
 from gluonts_tfc.datsing.module import FEATURE_COUNT
 from gluonts_tfc.network import ForecastNetwork
-from gluonts_tfc.network.losses import Loss
 from gluonts_tfc.training.forecast_module import ForecastModule
 
 # The discriminator starts from nothing and must keep up within a short run. Little momentum and

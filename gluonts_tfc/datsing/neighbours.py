@@ -1,14 +1,13 @@
 """DATSING's second step: source windows whose histories resemble the target's latest."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool1d
 
-from gluonts_tfc.predictor.report import NeighbourTable
+from gluonts_tfc.members.network import NeighbourTable
 from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.series.windows import Cuts, Windows, as_batch
 from gluonts_tfc.training.examples import Examples
@@ -19,12 +18,6 @@ _MAX_COMPARED_POINTS = 24
 _CHUNK = 4_096
 _MAX_NEIGHBOURS = 500_000  # over all targets; far more than an adaptation draws
 _GENERAL_SHARE = 0.67  # of the batch size, drawn on top for the discriminator
-
-
-@dataclass(frozen=True)
-class Neighbours:
-    cuts: Cuts  # (targets, k) in the source
-    distances: np.ndarray  # (targets, k)
 
 
 def comparable(series: PackedSeries, cuts: Cuts, length: int) -> np.ndarray:
@@ -65,14 +58,23 @@ def find_neighbours(
     k: int,
     pool_size: int,
     search: Search,
-) -> Neighbours:
+) -> tuple[Cuts, NeighbourTable]:
+    """The (targets, k) nearest source windows, and their table for the report."""
     typical = int(np.median(target.series.lengths))
     length = max(min(max(2 * target.horizon, 2 * season_length, 12), typical), 4)
     pool = draw_pool(source, pool_size, length, target.horizon)
     queries = comparable(target.series, target.latest(), length)
     k = min(k, len(pool), max(_MAX_NEIGHBOURS // len(queries), 1))
     distances, indices = search(queries, comparable(source, pool, length), k)
-    return Neighbours(pool[torch.from_numpy(indices).long()], distances.astype(np.float32))
+    cuts = pool[torch.from_numpy(indices).long()]
+    used, sources = np.unique(cuts.rows.numpy(), return_inverse=True)
+    return cuts, NeighbourTable(
+        [str(each) for each in target.series.ids],
+        [str(each) for each in source.select(used).ids],
+        sources.reshape(distances.shape).astype(np.int32),
+        cuts.points.numpy().astype(np.int32),
+        distances.astype(np.float32),
+    )
 
 
 class NeighbourExamples(Examples):
@@ -86,30 +88,21 @@ class NeighbourExamples(Examples):
         self,
         own: Examples,
         source: PackedSeries,
-        neighbours: Neighbours | None,
+        borrowed: Cuts | None,
         neighbour_share: float,
         general: bool,
     ) -> None:
-        super().__init__(own.windows, own.members, own.batch_size, own.reach)
+        super().__init__(own.windows, own.members, own.batch_size, own.half_life)
         self.source = Windows(source, own.windows.context_length, own.windows.horizon)
-        self.borrowed = neighbours.cuts if neighbours else None
+        self.borrowed = borrowed
         self.neighbour_share = neighbour_share
         self.general = general
-        if neighbours is not None:
-            used, sources = np.unique(neighbours.cuts.rows.numpy(), return_inverse=True)
-            self.table = NeighbourTable(
-                [str(each) for each in own.windows.series.ids],
-                [str(each) for each in source.ids[used]],
-                sources.reshape(neighbours.distances.shape).astype(np.int32),
-                neighbours.cuts.points.numpy().astype(np.int32),
-                neighbours.distances,
-            )
 
     def __call__(self, device: torch.device, steps: int = 1) -> dict[str, Tensor]:
         batch = super().__call__(device, steps)
         if self.general:
             count = self.members * steps * max(1, round(_GENERAL_SHARE * self.batch_size))
-            general = self.source.gather(self.source.to(device).draw(count, self.reach))[0]
+            general = self.source.gather(self.source.to(device).draw(count, self.half_life))[0]
             shape = self.members, steps, -1, general.shape[-1]
             both = torch.cat([batch["past_target"].reshape(shape), general.reshape(shape)], 2)
             batch["past_target"] = both.flatten(1, 2)

@@ -12,7 +12,7 @@ from gluonts.pydantic import root_validator
 
 from gluonts_tfc.core import frequency
 from gluonts_tfc.core.limits import MAX_CONTEXT_LENGTH, MAX_HORIZON, MAX_NEIGHBOURS
-from gluonts_tfc.members.blending import MODELS
+from gluonts_tfc.members import Member
 
 # Any other number may be from 0 up.
 _RANGES = {
@@ -71,10 +71,16 @@ class Arguments(BaseValidatedInitializerModel):
         quantiles, blend = values["quantiles"], values["blend"]
         if quantiles is not None and not (quantiles and all(0 < each < 1 for each in quantiles)):
             raise ValueError(f"quantiles={quantiles} must be levels between 0 and 1, such as 0.9.")
+        for kind in values["extra_members"]:
+            try:
+                Member.of_kind(kind)
+            except LookupError as error:
+                raise ValueError(f"extra_members: {error}.") from None
+        names = ["zero_shot", "adapted", "target_only", *values["extra_members"]]
         if blend is not None and not (
-            blend.keys() <= set(MODELS)
+            blend.keys() <= set(names)
             and abs(sum(blend.values()) - 1) < 1e-6
             and min(blend.values()) >= 0
         ):
-            raise ValueError(f"blend={blend} must share a weight of 1 among {', '.join(MODELS)}.")
+            raise ValueError(f"blend={blend} must share a weight of 1 among {', '.join(names)}.")
         return values

@@ -1,12 +1,14 @@
 """What both estimators share: arguments, the source, pre-training, and GluonTS's interface."""
 
-from collections.abc import Iterable, Sequence
+import copy
+import inspect
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
-from pathlib import Path
+from functools import cache, partial
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 import torch
 from gluonts.core.component import validated
 from gluonts.dataset.common import Dataset
@@ -18,24 +20,31 @@ from torch.utils.data import DataLoader
 from gluonts_tfc import __version__
 from gluonts_tfc.core import frequency
 from gluonts_tfc.core.quantiles import LEVELS
-from gluonts_tfc.core.task import Task
+from gluonts_tfc.core.task import Loss, Task
 from gluonts_tfc.core.threads import sharing_cores
 from gluonts_tfc.datasets.source import pack_source
-from gluonts_tfc.estimator.adaptation import Adaptation
+from gluonts_tfc.estimator.adaptation import AdaptationSettings, adapt, data_sufficiency, is_better
 from gluonts_tfc.estimator.arguments import Arguments, InMemorySource
-from gluonts_tfc.members.adapters import index_series
+from gluonts_tfc.estimator.learners import NetworkLearner, TrainingSettings
+from gluonts_tfc.members import Member
+from gluonts_tfc.members.blend import Blend
+from gluonts_tfc.members.network import NeighbourTable, NetworkMember
 from gluonts_tfc.network import ForecastNetwork
-from gluonts_tfc.network.losses import Loss
-from gluonts_tfc.predictor.report import TransferReport
-from gluonts_tfc.predictor.transfer import TransferPredictor, load_shared_network, transformed
-from gluonts_tfc.series.packed import PackedSeries, concatenate, pack, warn_of_covariates
+from gluonts_tfc.predictor.known_series import index_series
+from gluonts_tfc.predictor.provenance import Provenance
+from gluonts_tfc.predictor.transfer import TransferPredictor, open_predictor, transformed
+from gluonts_tfc.series import PackedSeries, pack
+from gluonts_tfc.series.floor import shows_floor
+from gluonts_tfc.series.packed import concatenate
 from gluonts_tfc.series.windows import Windows, default_context_length
-from gluonts_tfc.training.examples import Examples, Prepared, validation_batches
+from gluonts_tfc.training.examples import Examples
 from gluonts_tfc.training.forecast_module import ForecastModule
 from gluonts_tfc.training.run import TrainingRun, seeded
 
-_CHECKED_FOR_COVARIATES = 100
+Source = Callable[[], PackedSeries]  # read on the first call only
 _CONTINUED_SHARE_OF_STEPS, _CONTINUED_SHARE_OF_LR = 0.1, 0.1
+_MIN_STEPS, _MAX_STEPS, _STEPS_PER_ROOT_POINT = 10, 200, 1.5
+_TARGET_ONLY_LR = 3e-3
 
 
 class TransferEstimator(PyTorchLightningEstimator):
@@ -71,7 +80,7 @@ class TransferEstimator(PyTorchLightningEstimator):
         Whether forecasts stay at or above zero. "auto" means that they do for series with no
         negative value, once the data gives real evidence of a floor.
     blend
-        Fixed weights for "zero_shot", "adapted" and "target_only". Left unset, they follow from
+        Fixed weights by member, such as {"adapted": 1}. Left unset, they follow from
         the target's held-out latest points.
     calibrate
         Whether the intervals' width is fitted to those points.
@@ -83,11 +92,24 @@ class TransferEstimator(PyTorchLightningEstimator):
         For each stage's Lightning `Trainer`. `max_steps` and `max_epochs` cap every stage.
     checkpoint_dir
         Where pre-training saves its state, and resumes from after being stopped.
+    num_batches_per_epoch
+        Steps between logs, validations and checkpoints.
+    progress_bar
+        Whether each stage shows one, on terminals and in notebooks.
+    seed
+        The same seed on the same machine gives the same result.
+    extra_members
+        The `kind`s of further `Member`s to join the blend.
     """
 
     __version__ = __version__
     network_type: ClassVar[type[ForecastNetwork]]
     default_pretrain_steps: ClassVar[int]
+
+    def __init_subclass__(cls) -> None:
+        """A docstring's line "{shared}" gives way to the parameters above, for `help` to show."""
+        shared = inspect.cleandoc(TransferEstimator.__doc__ or "").partition("-" * 10 + "\n")[2]
+        cls.__doc__ = cls.__doc__ and inspect.cleandoc(cls.__doc__).replace("{shared}", shared)
 
     @validated(base_model=Arguments)
     def __init__(
@@ -116,6 +138,7 @@ class TransferEstimator(PyTorchLightningEstimator):
         checkpoint_dir: str | None = None,
         progress_bar: bool = True,
         seed: int = 0,
+        extra_members: Sequence[str] = (),
     ) -> None:
         super().__init__(trainer_kwargs=trainer_kwargs or {}, lead_time=lead_time)
         self.freq = freq
@@ -140,6 +163,7 @@ class TransferEstimator(PyTorchLightningEstimator):
         self.checkpoint_dir = checkpoint_dir
         self.progress_bar = progress_bar
         self.seed = seed
+        self.extra_members = extra_members
 
     # What a method supplies.
 
@@ -161,45 +185,42 @@ class TransferEstimator(PyTorchLightningEstimator):
     def create_adaptation_module(self, network: ForecastNetwork) -> ForecastModule:
         return ForecastModule(network, self.seasons, self.loss, self.lr)
 
-    @property
-    def adapts_with_source(self) -> bool:
-        return False
-
-    def add_source_examples(self, examples: Examples, source: PackedSeries) -> Examples:
-        """Enrich the target's examples. Called only if `adapts_with_source`."""
-        raise NotImplementedError
+    def add_source_examples(
+        self, source: Source, examples: Examples, stage: str
+    ) -> tuple[Examples, NeighbourTable | None]:
+        """The target's examples with those that it borrows, and a table of what was borrowed."""
+        return examples, None
 
     # The interface.
 
     def pretrain(self, exclude: Dataset | None = None) -> TransferPredictor:
         """The zero-shot predictor. Source series that are copies of `exclude` are not used."""
-        source = self.source_series(exclude) if self._pretraining_steps else None
-        return self._pretrain(source, None)
+        return self._pretrain(partial(self.source_series, exclude), None)
 
     def train_model(  # type: ignore[override]
         self,
         training_data: Dataset,
         validation_data: Dataset | None = None,
         from_predictor: Predictor | None = None,
-        **loader_options: Any,
+        shuffle_buffer_length: int | None = None,
+        cache_data: bool = False,
+        ckpt_path: str | None = None,
+        num_workers: int | None = None,
+        num_prefetch: int | None = None,
     ) -> TrainOutput:
         """Adapt to `training_data`, after `pretrain` unless `from_predictor` is given.
 
         With `validation_data`, each stage but the per-series one logs `val_loss` and keeps its
-        best epoch. GluonTS's options for shuffling and caching have nothing to act on.
+        best epoch. GluonTS's options for its data loaders have nothing to act on.
         """
-        if loader_options.get("ckpt_path") is not None:
+        if ckpt_path is not None:
             raise ValueError("ckpt_path is not supported. Resume with checkpoint_dir instead.")
-        target = self._pack(training_data, "the training data")
-        warn_of_covariates(islice(self._entries(training_data), _CHECKED_FOR_COVARIATES))
-        index = index_series(self._entries(training_data)) if self.scope == "series" else None
-        validation = None
+        target, validation = self._pack(training_data, "the training data"), None
+        entries = self._entries(training_data)
+        index = index_series(entries, target.ids) if self.scope == "series" else {}
         if validation_data is not None:
             validation = self._pack(validation_data, "the validation data")
-
-        source = None
-        if self.adapts_with_source or (from_predictor is None and self._pretraining_steps):
-            source = self._source_without(target, training_data)
+        source = cache(partial(self._source_without, target, training_data))
         start = self._pretrain(source, validation) if from_predictor is None else from_predictor
         if not isinstance(start, TransferPredictor):
             raise ValueError(
@@ -208,27 +229,42 @@ class TransferEstimator(PyTorchLightningEstimator):
             )
         self._check_network(start.network, "The predictor")
 
-        adaptation = Adaptation(self, start, target, source, validation)
-        predictor = adaptation.run(index)
-        return TrainOutput(
-            self.create_transformation(), predictor.network, adaptation.trainer, predictor
+        training = self.settings(start.network, validation)
+        horizon = min(self.horizon, start.network.horizon)
+        settings = AdaptationSettings(training.task, horizon, self.blend, self.calibrate)
+        with seeded(self.seed), sharing_cores():
+            members = self._create_members(start, target, source, training, settings)
+            fitted, blend = adapt(members, target, settings)
+        predictor = TransferPredictor(
+            training.task,
+            {"zero_shot": members["zero_shot"], **fitted},
+            blend,
+            start.provenance,
+            shows_floor(target[row] for row in range(len(target))),
+            index,
+            self.transformation,
+            self.run.device,
         )
+        trainer = members["adapted"].trainer or members["target_only"].trainer
+        return TrainOutput(self.create_transformation(), predictor.network, trainer, predictor)
 
     def train(  # type: ignore[override]
-        self, training_data: Dataset, validation_data: Dataset | None = None, **options: Any
+        self, training_data: Dataset, validation_data: Any = None, *loader: Any, **options: Any
     ) -> TransferPredictor:
-        """Pre-train as far as the arguments ask for it, then adapt to `training_data`."""
-        return self.train_model(training_data, validation_data, **options).predictor
+        """Pre-train as far as the arguments ask for it, then adapt. See `train_model`."""
+        return self.train_model(training_data, validation_data, None, *loader, **options).predictor
 
     def train_from(  # type: ignore[override]
         self,
         predictor: Predictor,
         training_data: Dataset,
-        validation_data: Dataset | None = None,
+        validation_data: Any = None,
+        *loader: Any,
         **options: Any,
     ) -> TransferPredictor:
-        """Adapt `predictor`'s shared weights, without pre-training and without changing it."""
-        return self.train_model(training_data, validation_data, predictor, **options).predictor
+        """As `train`, but from `predictor`'s weights, which stay as they are."""
+        data = training_data, validation_data
+        return self.train_model(*data, predictor, *loader, **options).predictor
 
     def source_series(self, exclude: Dataset | None = None) -> PackedSeries:
         """The source as training sees it: without copies of the series in `exclude`."""
@@ -242,31 +278,27 @@ class TransferEstimator(PyTorchLightningEstimator):
         return self.transformation or Identity()
 
     def create_lightning_module(self) -> ForecastModule:
-        return self.create_adaptation_module(self._starting_network())
+        return self.create_adaptation_module(self._starting_predictor().network.cpu())
 
     def create_training_data_loader(
         self, data: Dataset, module: ForecastModule, **kwargs: Any
     ) -> Iterable[dict[str, torch.Tensor]]:
-        examples = self.examples(pack(data, self.freq), module.network)
+        examples = self.settings(module.network).examples(pack(data, self.freq), module.network)
         steps: Any = range(self.num_batches_per_epoch)
         return DataLoader(steps, None, collate_fn=lambda _: examples(torch.device("cpu")))
 
     def create_validation_data_loader(
         self, data: Dataset, module: ForecastModule, **kwargs: Any
     ) -> Iterable[dict[str, torch.Tensor]]:
-        batches: Any = self.validation_batches(pack(data, self.freq), module.network)
+        settings = self.settings(module.network, pack(data, self.freq))
+        batches: Any = settings.validation_batches(module.network)
         return DataLoader(batches, None)
 
     def create_predictor(  # type: ignore[override]
         self, transformation: Transformation | None, module: ForecastModule
     ) -> TransferPredictor:
-        return TransferPredictor(
-            self.task(module.network),
-            {"zero_shot": module.network},
-            TransferReport({"zero_shot": 1.0}),
-            transformation=None if type(transformation) is Identity else transformation,
-            device=self.run.device,
-        )
+        transformation = None if type(transformation) is Identity else transformation
+        return self._predictor({"zero_shot": module.network}, Provenance("unknown"), transformation)
 
     # Parts that the stages share.
 
@@ -280,35 +312,13 @@ class TransferEstimator(PyTorchLightningEstimator):
     def horizon(self) -> int:
         return self.lead_time + self.prediction_length
 
-    def task(self, network: ForecastNetwork) -> Task:
+    def settings(
+        self, network: ForecastNetwork, validation: PackedSeries | None = None
+    ) -> TrainingSettings:
         context = self.context_length or default_context_length(network.input_length, self.seasons)
-        return Task(
-            self.freq,
-            self.prediction_length,
-            self.lead_time,
-            context,
-            self.seasons,
-            self.quantiles,
-            self.loss,
-            self.nonnegative,
-        )
-
-    def windows(self, series: PackedSeries, network: ForecastNetwork) -> Windows:
-        context = min(self.task(network).context_length, int(series.lengths.max()))
-        return Windows(series, max(context, 1), min(self.horizon, network.horizon))
-
-    def examples(self, series: PackedSeries, network: ForecastNetwork) -> Examples:
-        """Batches of the target, which favour its newest points."""
-        windows = self.windows(series, network)
-        reach = max(3 * windows.horizon, 3 * self.seasons[0], 12)
-        return Examples(windows, network.members, self.batch_size, reach)
-
-    def validation_batches(
-        self, series: PackedSeries | None, network: ForecastNetwork
-    ) -> list[dict[str, torch.Tensor]] | None:
-        if series is None:
-            return None
-        return validation_batches(self.windows(series, network), self.horizon, network.members)
+        lengths = self.prediction_length, self.lead_time, context
+        task = Task(self.freq, *lengths, self.seasons, self.quantiles, self.loss, self.nonnegative)
+        return TrainingSettings(task, self.run, self.batch_size, validation)
 
     def _entries(self, dataset: Dataset) -> Dataset:
         return transformed(dataset, self.transformation, is_train=True)
@@ -319,7 +329,8 @@ class TransferEstimator(PyTorchLightningEstimator):
                 f"A {type(dataset).__name__} cannot serve as {name}, which is read more than once. "
                 "Pass a list of series, or the .train of a loaded dataset."
             )
-        return pack(self._entries(dataset), self.freq, name)
+        series = pack(self._entries(dataset), self.freq, name).in_fixed_order()
+        return replace(series, training_rows=np.arange(len(series)))
 
     def _source_without(self, target: PackedSeries, dataset: Dataset) -> PackedSeries:
         if self.transformation is not None:
@@ -328,25 +339,6 @@ class TransferEstimator(PyTorchLightningEstimator):
                 target = concatenate([target, pack(dataset)])
         return pack_source(self.source, self.freq, self.seasons, target)
 
-    @property
-    def _pretraining_steps(self) -> int:
-        if self.pretrain_steps is not None:
-            return self.pretrain_steps
-        if self.pretrained is None:
-            return self.default_pretrain_steps
-        brief = round(_CONTINUED_SHARE_OF_STEPS * self.default_pretrain_steps)
-        return 0 if self.source is None else brief
-
-    def _starting_network(self) -> ForecastNetwork:
-        with seeded(self.seed):
-            if self.pretrained is None:
-                return self.create_network()
-            if self.pretrained == "bundled":
-                return self.load_bundled_network()
-            network = load_shared_network(Path(self.pretrained))
-        self._check_network(network, f"pretrained={self.pretrained!r}")
-        return network
-
     def _check_network(self, network: ForecastNetwork, origin: str) -> None:
         if not isinstance(network, self.network_type):
             raise ValueError(
@@ -354,29 +346,113 @@ class TransferEstimator(PyTorchLightningEstimator):
                 f"{self.network_type.__name__}. Use the estimator that trained it."
             )
 
-    @sharing_cores()
-    def _pretrain(
-        self, source: PackedSeries | None, validation: PackedSeries | None
+    def _predictor(
+        self, networks: dict[str, ForecastNetwork], provenance: Provenance, transformation: Any
     ) -> TransferPredictor:
-        network = self._starting_network()
-        continued = self.pretrained is not None
-        lr = self.pretrain_lr * (_CONTINUED_SHARE_OF_LR if continued else 1)
+        """One that forecasts with the last of `networks` alone."""
+        name, task = [*networks][-1], self.settings([*networks.values()][-1]).task
+        members: dict[str, Member] = {key: NetworkMember(task, it) for key, it in networks.items()}
+        return TransferPredictor(
+            task,
+            members,
+            Blend({name: 1.0}),
+            provenance,
+            False,
+            {},
+            transformation,
+            self.run.device,
+        )
+
+    def _starting_predictor(self) -> TransferPredictor:
+        with seeded(self.seed):
+            if self.pretrained is None:
+                networks, provenance = {"zero_shot": self.create_network()}, Provenance("random")
+            elif self.pretrained == "bundled":
+                networks = {"zero_shot": self.load_bundled_network()}
+                provenance = Provenance("bundled")
+            else:
+                saved = open_predictor(self.pretrained, "cpu")[0]
+                self._check_network(saved.network, f"pretrained={self.pretrained!r}")
+                networks, provenance = _networks(saved, "zero_shot", "adapted"), saved.provenance
+        return self._predictor(networks, provenance, self.transformation)
+
+    @sharing_cores()
+    def _pretrain(self, source: Source, validation: PackedSeries | None) -> TransferPredictor:
+        start, steps, lr = self._starting_predictor(), self.default_pretrain_steps, self.pretrain_lr
+        if self.pretrained is not None:
+            steps = 0 if self.source is None else round(_CONTINUED_SHARE_OF_STEPS * steps)
+            lr *= _CONTINUED_SHARE_OF_LR
+        if not (steps := steps if self.pretrain_steps is None else self.pretrain_steps):
+            return start
+        networks = _networks(start, "zero_shot", "adapted")
+        network, provenance = [*networks.values()][-1], start.provenance
         with seeded(self.seed):
             module = self.create_pretraining_module(network, lr)
-        trains = source is not None and self._pretraining_steps > 0
-        if source is not None and trains:
-            windows = self.windows(source, network)
-            windows.horizon = network.horizon
-            reach = max(windows.context_length // 3, 1)
-            examples = Examples(
-                windows, network.members, 2 * self.batch_size, reach, network.input_length
-            )
-            run = replace(self.run, checkpoint_dir=self.checkpoint_dir)
-            checks = self.validation_batches(validation, network)
-            batches = Prepared(examples, module)
-            run.fit("pre-training", module, batches, self._pretraining_steps, checks)
-        predictor = self.create_predictor(self.transformation, module)
-        if trains and continued:
-            predictor.networks["starting"] = self._starting_network()
-        predictor.report = replace(predictor.report, pretrained=trains or continued)
-        return predictor
+        run = replace(self.run, checkpoint_dir=self.checkpoint_dir)
+        settings = replace(self.settings(network, validation), run=run)
+        context = settings.windows(series := source(), network).context_length
+        windows, size = Windows(series, context, network.horizon), 2 * self.batch_size
+        half_life = max(context // 3, 1)
+        examples = Examples(windows, network.members, size, half_life, network.input_length)
+        settings.fit("pre-training", module, examples, steps)
+        if provenance.weights == "random":
+            provenance = replace(provenance, weights="own")
+        elif "adapted" not in networks:
+            # They have no weight, but adaptation falls back on them if the source did harm.
+            networks = {"starting": start.network, **networks}
+        return self._predictor(networks, provenance, self.transformation)
+
+    def _create_members(
+        self,
+        start: TransferPredictor,
+        target: PackedSeries,
+        source: Source,
+        training: TrainingSettings,
+        settings: AdaptationSettings,
+    ) -> dict[str, Any]:
+        """Before any evidence, the more data there is, the more weight on what trains on it."""
+        task, weights = training.task, start.provenance.weights
+        given = _networks(start, "starting", "zero_shot", "adapted")
+        scratch, network = self.create_target_only_network(), given["zero_shot"]
+        if "starting" in given:
+            new, old = (NetworkMember(task, given[name]) for name in ("zero_shot", "starting"))
+            network = (new if is_better(new, old, target, settings) else old).network
+        # The bundled weights are known to travel well, and keep more weight than any others.
+        learnt = data_sufficiency(target) * (0.65 if weights == "bundled" else 0.9)
+        priors = (0, 0.5, 0.5) if weights == "random" else (1 - learnt, 0.6 * learnt, 0.4 * learnt)
+        steps = round(_STEPS_PER_ROOT_POINT * target.lengths.sum() ** 0.5)
+        steps = min(max(steps, _MIN_STEPS), _MAX_STEPS)
+        steps = steps if self.adapt_steps is None else self.adapt_steps
+
+        def adapting(network: ForecastNetwork) -> ForecastModule:
+            module = self.create_adaptation_module(network)
+            module.lr = self.pretrain_lr if weights == "random" else self.lr
+            return module
+
+        def from_scratch(network: ForecastNetwork) -> ForecastModule:
+            return ForecastModule(network, self.seasons, self.loss, _TARGET_ONLY_LR, 0.1)
+
+        borrow, per_series = partial(self.add_source_examples, source), self.scope == "series"
+        extras = borrow, given.get("adapted"), per_series
+        return {
+            "zero_shot": NetworkMember(task, network, priors[0]),
+            "target_only": NetworkLearner(
+                training, scratch, priors[2], steps, from_scratch, label=" (target only)"
+            ),
+            "adapted": NetworkLearner(
+                training, copy.deepcopy(network), priors[1], steps, adapting, *extras
+            ),
+            **{kind: Member.of_kind(kind)(task) for kind in self.extra_members},
+        }
+
+
+def _networks(predictor: TransferPredictor, *names: str) -> dict[str, ForecastNetwork]:
+    """Copies, on the CPU, of those of the named networks that `predictor` has."""
+    members: dict[str, Any] = predictor.members
+    return {name: copy.deepcopy(members[name].network).cpu() for name in names if name in members}
+
+
+def shared_arguments(given: dict[str, Any]) -> dict[str, Any]:
+    """Those of a subclass's arguments that `TransferEstimator` takes."""
+    names = inspect.signature(TransferEstimator.__init__).parameters
+    return {name: given[name] for name in names if name != "self"}

@@ -1,10 +1,11 @@
 """What both methods' forecasting networks share: scaling, ensembles and the quantile head."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from gluonts_tfc.core.kinds import Registered
 from gluonts_tfc.core.quantiles import LEVELS, MEDIAN
 from gluonts_tfc.network.scaling import (
     ECHO_STATISTIC_COUNT,
@@ -78,8 +79,8 @@ class QuantileHead(nn.Module):
             return (widths[..., None] * self.fade[:steps]) @ (gaps @ self.ladder)
 
 
-class ForecastNetwork(nn.Module):
-    """An ensemble that maps histories to quantiles. Subclasses supply `encode`.
+class ForecastNetwork(Registered, nn.Module):
+    """An ensemble that maps histories to quantiles. Subclasses supply `encode` and `kind`.
 
     Parameters
     ----------
@@ -94,8 +95,6 @@ class ForecastNetwork(nn.Module):
     **options
         The subclass's other arguments, as JSON values: `type(self)(**self.config)` rebuilds it.
     """
-
-    kind: ClassVar[str]
 
     def __init__(
         self,

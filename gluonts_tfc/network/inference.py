@@ -14,28 +14,6 @@ _MAX_PASSES = 20  # after these, the last cycles repeat
 _DAMPING = 0.85  # of growth, per pass; fed back undamped, a slight drift compounds
 
 
-def forecast_with_each(
-    networks: dict[str, ForecastNetwork],
-    history: Tensor,
-    seasons: tuple[int, int],
-    horizon: int,
-    context_length: int,
-    adapters: dict[str, Tensor] | None = None,
-) -> dict[str, Tensor]:
-    """`forecast_quantiles` by name. Networks that read alike share the work of scaling."""
-    windows: dict[tuple[int, ...], Window] = {}
-    forecasts = {}
-    for name, network in networks.items():
-        reads = network.members, network.input_length, network.horizon, network.echoes
-        if reads not in windows:
-            windows[reads] = network.scale(history.expand(network.members, -1, -1), seasons)
-        shifts = (adapters or {}).get(name)
-        forecasts[name] = forecast_quantiles(
-            network, history, seasons, horizon, context_length, shifts, windows[reads]
-        )
-    return forecasts
-
-
 @torch.no_grad()
 def forecast_quantiles(
     network: ForecastNetwork,

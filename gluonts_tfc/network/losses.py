@@ -1,15 +1,14 @@
 """Forecast losses. Futures hold NaN where there is nothing to score."""
 
 from functools import cache
-from typing import Literal
 
 import torch
 from torch import Tensor
 
 from gluonts_tfc.core.quantiles import LEVELS, MEDIAN
+from gluonts_tfc.core.task import Loss
 from gluonts_tfc.network.scaling import masked_mean
 
-Loss = Literal["quantile", "mase", "mape", "smape"]
 _LOW, _HIGH, _NORMAL_WIDTH = LEVELS.index(0.2), LEVELS.index(0.8), 1.683
 # Each level stands for the probability around it, and the tails for a little more.
 _LEVEL_WEIGHTS = torch.tensor([0.4, 0.4, 0.5, *[1.0] * 9, 0.5, 0.4, 0.4])

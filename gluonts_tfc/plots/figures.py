@@ -1,6 +1,5 @@
 """Pictures of forecasts, neighbours, features and scores."""
 
-import copy
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -17,7 +16,8 @@ from matplotlib.figure import Figure
 
 from gluonts_tfc.core import frequency
 from gluonts_tfc.datasets.tables.spacing import dates_of
-from gluonts_tfc.series.packed import PackedSeries, identify
+from gluonts_tfc.series.packed import PackedSeries
+from gluonts_tfc.series.reading import identify
 
 if TYPE_CHECKING:
     from gluonts_tfc.backtest import Backtest
@@ -116,15 +116,13 @@ def plot_domains(predictor: "TransferPredictor", target: Dataset, source: Packed
     source
         What the estimator's `source_series(exclude=target)` returns.
     """
-    before = copy.copy(predictor)
-    before.networks = {"zero_shot": predictor.networks["zero_shot"]}
     start = frequency.period("2000-01-01", predictor.task.freq)  # features do not depend on dates
     general = [{"start": start, "target": source[row]} for row in _spread(len(source))]
     wanted = set(_spread(len(target)))
     own = [entry for row, entry in enumerate(target) if row in wanted]
     figure, panels = _panels(2, columns=2, size=(4.5, 4))
-    for panel, model, when in zip(panels, (before, predictor), ("Before", "After"), strict=True):
-        x, y = _project(np.concatenate([model.features(general), model.features(own)])).T
+    for panel, name, when in zip(panels, ("zero_shot", None), ("Before", "After"), strict=True):
+        x, y = _project(predictor.features(general + own, name)).T
         count = len(general)
         panel.scatter(x[:count], y[:count], s=8, color=_FAINT, alpha=0.5, label="source")
         panel.scatter(x[count:], y[count:], s=12, color=_FORECAST, label="target")
@@ -136,7 +134,7 @@ def plot_decomposition(predictor: "TransferPredictor", entry: DataEntry) -> Figu
     """A series and the parts of its forecast, such as trend and season, which add up to it."""
     target = np.asarray(entry["target"], float)
     parts = next(predictor.decompose([entry]))
-    end = int(np.flatnonzero(np.isfinite(target))[-1]) + 1
+    end = len(target) + predictor.lead_time
     horizon = len(parts["trend"])
     dates = dates_of(frequency.shift(entry["start"], end), horizon, entry.get("info"))
     others = {name: part for name, part in parts.items() if name != "trend"}

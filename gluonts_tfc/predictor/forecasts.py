@@ -1,77 +1,91 @@
-"""From the networks' blended quantiles to GluonTS forecasts."""
+"""From blended quantiles to GluonTS forecasts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
-from gluonts.model.forecast import QuantileForecast
+from gluonts.model.forecast import Quantile, QuantileForecast
 from torch import Tensor
 
 from gluonts_tfc.core import frequency
 from gluonts_tfc.core.quantiles import MEAN_WEIGHTS, MEDIAN, interpolation_weights
 from gluonts_tfc.core.task import Task
 from gluonts_tfc.network.losses import point_forecast
-from gluonts_tfc.predictor.contexts import Batch
+from gluonts_tfc.predictor.contexts import Contexts
 
 
-def forecast_arrays(quantiles: Tensor, batch: Batch, task: Task, widths: list[float]) -> np.ndarray:
-    """Calibrate `quantiles` (batch, steps, LEVELS), and restore them to the series' own units.
+@dataclass(frozen=True)
+class QuantileFunction:
+    """Every quantile of a batch of forecasts, in the series' own units."""
 
-    Returns
-    -------
-    np.ndarray
-        (batch, the mean and the task's levels, steps)
+    native: np.ndarray  # (LEVELS, series, steps) in order, before the floor
+    point: np.ndarray  # (series, steps): what stands at level 0.5
+    floors: np.ndarray  # (series, 1): values below become zero; -inf where they may be negative
+
+    @classmethod
+    def of(
+        cls, quantiles: Tensor, contexts: Contexts, task: Task, widths: list[float]
+    ) -> "QuantileFunction":
+        """From calibrated `quantiles` (series, steps, LEVELS) in packed units."""
+        quantiles = quantiles.double()
+        median = quantiles[..., MEDIAN, None]
+        # Networks are trained for the point that their uncalibrated quantiles give.
+        point = point_forecast(median + (quantiles - median) / torch.tensor(widths), task.loss)
+        units, origins = contexts.series.units[:, None], contexts.series.origins[:, None]
+        native = np.multiply(np.sort(quantiles.numpy()).transpose(2, 0, 1), units, order="C")
+        return cls(native + origins, point.numpy() * units + origins, contexts.floors[:, None])
+
+    def at(self, levels: Sequence[float], rows: Any = slice(None)) -> np.ndarray:
+        """(levels, series, steps) for rising `levels`."""
+        centre = self.native[MEDIAN, rows]  # taken out, so that a high level costs no digits
+        offsets, point = self.native[:, rows] - centre, self.point[rows]
+        values = np.einsum("lw,l...->w...", interpolation_weights(levels), offsets) + centre
+        for below, above in pairwise(values):
+            np.maximum(below, above, out=above)
+        for level, row in zip(levels, values, strict=True):
+            row.clip(point if level >= 0.5 else -np.inf, point if level <= 0.5 else np.inf, row)
+        return np.where(values < self.floors[rows], 0.0, values)
+
+    def mean(self) -> np.ndarray:
+        lowest = np.minimum(self.floors, 0.0)
+        return np.einsum("l,l...", MEAN_WEIGHTS, self.native.clip(lowest)).clip(lowest)
+
+
+class TransferForecast(QuantileForecast):
+    """Gives any level by the rules of those that it holds, such as the floor at zero.
+
+    It is `row` of `function`. `labels` are its start date, `item_id` and `info`.
     """
-    count, steps, _ = quantiles.shape
-    quantiles = quantiles.flatten(0, 1).double()
-    median = quantiles[:, MEDIAN, None]
-    native = (quantiles - median).mul_(torch.tensor(widths)).add_(median)
-    native.numpy().sort()  # several times faster than torch's sort
 
-    # From here on a row is a level and a column is a step of a series: numpy likes long rows.
-    # The products stay in torch, as numpy's own threads would then compete with torch's.
-    wanted = (torch.from_numpy(interpolation_weights(task.quantiles)).T @ native.T).numpy()
-    for below, above in pairwise(wanted):
-        np.maximum(below, above, out=above)
-    point = point_forecast(quantiles, task.loss).numpy()
-    for level, row in zip(task.quantiles, wanted, strict=True):
-        if level >= 0.5:
-            np.maximum(row, point, out=row)
-        if level <= 0.5:
-            np.minimum(row, point, out=row)
+    def __init__(
+        self, function: QuantileFunction, row: int, array: np.ndarray, keys: list[str], *labels: Any
+    ) -> None:
+        # Given the keys, GluonTS would parse each, which takes longer than making the forecast.
+        super().__init__(array[:0], labels[0], [], *labels[1:])
+        self.forecast_array, self.forecast_keys = array, keys
+        self.function, self.row = function, row
 
-    columns = batch.series.units, batch.series.origins, batch.floors
-    units, origins, floors = (column.repeat(steps) for column in columns)
-    wanted *= units
-    wanted += origins
-    wanted[wanted < floors] = 0
-    lowest = np.minimum(floors, 0.0)
-    restored = np.maximum(np.multiply(native.numpy().T, units, order="C") + origins, lowest)
-    mean = np.maximum(np.einsum("l,lc->c", MEAN_WEIGHTS, restored), lowest)
-    return np.vstack([mean, wanted]).reshape(-1, count, steps).transpose(1, 0, 2).copy()
+    @property
+    def mean(self) -> np.ndarray:
+        return self.forecast_array[0]
+
+    def quantile(self, inference_quantile: float | str) -> np.ndarray:
+        level = Quantile.parse(inference_quantile).value
+        if str(level) in self.forecast_keys:
+            return self.forecast_array[self.forecast_keys.index(str(level))]
+        return self.function.at([min(max(level, 1e-9), 1 - 1e-9)], self.row)[0]
 
 
 def as_forecasts(
-    arrays: np.ndarray, batch: Batch, task: Task, infos: list[Any]
+    function: QuantileFunction, contexts: Contexts, task: Task, infos: list[Any]
 ) -> Iterator[QuantileForecast]:
-    """A forecast for each of `forecast_arrays`."""
     keys = ["mean", *map(str, task.quantiles)]
-    # The constructor parses every key, which takes longer than the networks do. So it runs once
-    # for the batch, and each forecast is a copy with its own attributes.
-    shared = vars(QuantileForecast(arrays[0, :1], batch.entries[0]["start"], keys[:1]))
-    rows = iter(arrays.reshape(-1, arrays.shape[-1]))
-    distances = (batch.lengths + task.lead_time).tolist()
-    for entry, distance, array, info in zip(batch.entries, distances, arrays, infos, strict=True):
-        forecast = object.__new__(QuantileForecast)
-        forecast.__dict__ = {
-            **shared,
-            "forecast_array": array,
-            "forecast_keys": keys.copy(),
-            "_forecast_dict": dict(zip(keys, rows)),  # noqa: B905 - takes just the next rows
-            "start_date": frequency.shift(entry["start"], distance),
-            "item_id": entry.get("item_id"),
-            "info": info,
-        }
-        yield forecast
+    arrays = np.stack([function.mean(), *function.at(task.quantiles)], 1)
+    distances = (contexts.lengths + task.lead_time).tolist()
+    for row, entry in enumerate(contexts.entries):
+        start = frequency.shift(entry["start"], distances[row])
+        labels = start, entry.get("item_id"), infos[row]
+        yield TransferForecast(function, row, arrays[row], keys.copy(), *labels)

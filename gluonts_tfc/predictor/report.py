@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-import torch
+from gluonts_tfc.members.network import NeighbourTable
 
 _WINDOWS_FOR_A_VERDICT, _SMALLEST_DIFFERENCE = 10, 0.01
 
@@ -16,26 +15,15 @@ class Neighbour(NamedTuple):
 
 
 @dataclass(frozen=True)
-class NeighbourTable:
-    """The source windows that each target series borrowed, nearest first, without their values."""
-
-    target_ids: list[str]
-    source_ids: list[str]
-    sources: np.ndarray  # (targets, k) positions in `source_ids`
-    ends: np.ndarray  # (targets, k)
-    distances: np.ndarray  # (targets, k)
-
-
-@dataclass(frozen=True)
 class TransferReport:
     """How the models did on the target's held-out latest points, and how they are blended.
 
     Attributes
     ----------
     blend
-        The weights of "zero_shot", "adapted" and "target_only".
+        Each member's weight.
     validation_loss
-        The mean training loss of those three and of their "blend". The weights were chosen on
+        The mean training loss of each member and of their "blend". The weights were chosen on
         the same windows, so the blend's figure is a little optimistic.
     validation_windows
         How many windows that is.
@@ -88,17 +76,3 @@ class TransferReport:
             Neighbour(table.source_ids[source], int(end), float(distance))
             for source, end, distance in zip(*columns, strict=True)
         ]
-
-    def to_saved(self) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
-        table = vars(self.table) if self.table else {}
-        ids = {name: value for name, value in table.items() if isinstance(value, list)}
-        arrays = {name: torch.tensor(value) for name, value in table.items() if name not in ids}
-        return {**vars(self), "table": ids}, arrays
-
-    @classmethod
-    def from_saved(
-        cls, config: dict[str, Any], tensors: dict[str, torch.Tensor]
-    ) -> "TransferReport":
-        arrays: dict[str, Any] = {name: tensor.numpy() for name, tensor in tensors.items()}
-        table = NeighbourTable(**config["table"], **arrays) if arrays else None
-        return cls(**{**config, "table": table})

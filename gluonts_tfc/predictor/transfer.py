@@ -1,10 +1,9 @@
-"""The predictor of both methods: a calibrated blend of forecasting networks."""
+"""The predictor of both methods: a calibrated blend of members."""
 
 import copy
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,6 @@ from gluonts.dataset.common import Dataset
 from gluonts.model import Predictor
 from gluonts.model.forecast import QuantileForecast
 from gluonts.transform import Transformation
-from torch import Tensor
 
 from gluonts_tfc import __version__
 from gluonts_tfc.core import storage
@@ -23,35 +21,41 @@ from gluonts_tfc.core.quantiles import LEVELS
 from gluonts_tfc.core.ranks import is_main_process
 from gluonts_tfc.core.task import Task
 from gluonts_tfc.core.threads import sharing_cores
-from gluonts_tfc.members.adapters import Adapters
-from gluonts_tfc.members.blending import mix
-from gluonts_tfc.network.base import ForecastNetwork, Output
-from gluonts_tfc.network.inference import forecast_with_each
-from gluonts_tfc.predictor.contexts import Batch, context_batches, with_like_gaps
-from gluonts_tfc.predictor.forecasts import as_forecasts, forecast_arrays
+from gluonts_tfc.members.base import Member, Saved
+from gluonts_tfc.members.blend import Blend
+from gluonts_tfc.members.network import NetworkMember
+from gluonts_tfc.network import ForecastNetwork
+from gluonts_tfc.predictor.contexts import Contexts, read_contexts
+from gluonts_tfc.predictor.forecasts import QuantileFunction, as_forecasts
+from gluonts_tfc.predictor.known_series import SeriesIndex
+from gluonts_tfc.predictor.provenance import Provenance
 from gluonts_tfc.predictor.report import TransferReport
-from gluonts_tfc.series import PackedSeries
-from gluonts_tfc.series.windows import Windows
+from gluonts_tfc.predictor.saving import from_format_1, open_members, save_members
 
-# A saved model names its networks by these keys, and never by an import path.
-_NETWORKS = {
-    "nbeats": ("gluonts_tfc.datsing.module", "NBEATS"),
-    "tfc": ("gluonts_tfc.tfc.module", "TFCNetwork"),
-}
+_CLASS_PATH = "gluonts_tfc.predictor.TransferPredictor"  # saved models name it, wherever it lives
 
 
 class TransferPredictor(Predictor):
-    """Forecasts with a blend of networks. Estimators make it; `report` explains it.
+    """Forecasts with a blend of members. Estimators make it; `report` explains it.
 
     Parameters
     ----------
-    networks
-        "zero_shot", and after adaptation also "adapted" and "target_only". "starting" holds the
-        weights from before a continued pre-training, for `train_from` to fall back on.
-    widths
-        The calibration: a factor for each native level's distance from the median.
+    task
+        What is forecast, and from what.
+    members
+        The models by name. Only those that `blend` gives a weight forecast.
+    blend
+        Their weights, the intervals' calibration, and the evidence for both.
+    provenance
+        Where the weights come from.
     floor_seen
         Whether the training data showed that series stay at or above zero.
+    index
+        The series that have adapters of their own.
+    transformation
+        Applied to each entry before it is read.
+    device
+        Where the networks run: a torch device, or "auto" for a GPU if there is one.
     """
 
     __version__ = __version__
@@ -59,54 +63,63 @@ class TransferPredictor(Predictor):
     def __init__(
         self,
         task: Task,
-        networks: dict[str, ForecastNetwork],
-        report: TransferReport,
-        widths: list[float] | None = None,
+        members: dict[str, Member],
+        blend: Blend,
+        provenance: Provenance,
         floor_seen: bool = False,
-        adapters: Adapters | None = None,
+        index: SeriesIndex | None = None,
         transformation: Transformation | None = None,
         device: str | torch.device = "cpu",
     ) -> None:
         super().__init__(task.prediction_length, task.lead_time)
         self.task = task
-        self.networks = networks
-        self.report = report
-        self.widths = widths or [1.0] * len(LEVELS)
+        self.members = members
+        self.blend = blend
+        self.provenance = provenance
         self.floor_seen = floor_seen
-        self.adapters = adapters
+        self.index = index or {}
         self.transformation = transformation
         self.to(device)
 
     @property
     def network(self) -> ForecastNetwork:
         """The shared weights: adapted, if there was an adaptation."""
-        return self.networks.get("adapted", self.networks["zero_shot"])
+        return self._shared().network
+
+    @property
+    def report(self) -> TransferReport:
+        blend, pretrained = self.blend, self.provenance.weights != "random"
+        found = {key: it for each in self.members.values() for key, it in each.findings().items()}
+        return TransferReport(
+            blend.weights, blend.validation_loss, blend.validation_windows, pretrained, **found
+        )
 
     def to(self, device: str | torch.device) -> "TransferPredictor":
         if device == "auto":
             device = "cuda" if torch.cuda.is_available() else "cpu"
         self.device = torch.device(device)
-        for network in self.networks.values():
-            network.to(self.device).eval()
+        for member in self.members.values():
+            member.to(self.device)
         return self
 
-    def predict(self, dataset: Dataset, **kwargs: Any) -> Iterator[QuantileForecast]:
+    def predict(
+        self, dataset: Dataset, num_samples: int | None = None
+    ) -> Iterator[QuantileForecast]:
         """Yield a forecast for each series, in order. `num_samples` has no effect."""
-        for batch in self._batches(dataset):
-            infos, rows = [entry.get("info") for entry in batch.entries], None
-            if self.adapters:
-                rows = [self.adapters.find(entry) for entry in batch.entries]
-                infos = [
-                    {**(info or {}), "scope": "dataset" if row is None else "series"}
-                    for info, row in zip(infos, rows, strict=True)
-                ]
-            with sharing_cores():
-                arrays = forecast_arrays(self._blend(batch, rows), batch, self.task, self.widths)
-            yield from as_forecasts(arrays, batch, self.task, infos)
+        for contexts in self._contexts(dataset):
+            infos = [entry.get("info") for entry in contexts.entries]
+            if self.index:
+                scopes = np.where(contexts.series.training_rows < 0, "dataset", "series").tolist()
+                infos = [{**(a or {}), "scope": b} for a, b in zip(infos, scopes, strict=True)]
+            yield from as_forecasts(self._forecast(contexts), contexts, self.task, infos)
 
-    def features(self, dataset: Dataset) -> np.ndarray:
-        """The hidden features (series, features) of each series' latest window."""
-        features = [output.encoding.features for _, output in self._outputs(dataset)]
+    def features(self, dataset: Dataset, member: str | None = None) -> np.ndarray:
+        """The hidden features (series, features) of each series' latest window.
+
+        They are those of the shared weights, or of the network `member`, such as "zero_shot".
+        """
+        read = self._shared(member).output
+        features = [read(each.series).encoding.features for each in self._contexts(dataset)]
         if not features:
             raise ValueError("There is no series in the dataset. Pass at least one.")
         return torch.cat(features, 1).transpose(0, 1).flatten(1).cpu().numpy()
@@ -114,56 +127,40 @@ class TransferPredictor(Predictor):
     embed = features
 
     def decompose(self, dataset: Dataset) -> Iterator[dict[str, np.ndarray]]:
-        """Yield parts of the shared network's median forecast, which add up to it.
+        """Yield the parts of each series' forecast at level 0.5, which add up to it.
 
-        "trend" holds the level too. "generic", if there are such stacks, is what they add. The
-        parts cover the steps after the latest observed value, as far as one pass reaches.
+        "season" is the members' seasonal curve. "generic" is what their free-form blocks add to
+        it, and "trend" is the rest, with the level.
         """
-        for batch, output in self._outputs(dataset):
-            window, parts = output.window, output.encoding.parts
-            scaled = torch.zeros_like(window.season)
-            below = np.zeros(1)
-            curves = {}
-            for name in dict.fromkeys(["trend", "season", *parts]):
-                scaled = scaled + parts.get(name, 0) + (window.season if name == "season" else 0)
-                total = window.restore(scaled).mean(0)[:, : self.task.horizon].cpu().numpy()
-                total = total * batch.series.units[:, None] + batch.series.origins[:, None]
-                curves[name], below = total - below, total
-            for index in range(len(batch.entries)):
-                yield {name: curve[index] for name, curve in curves.items()}
+        for contexts in self._contexts(dataset):
+            point = self._forecast(contexts).at([0.5])[0]
+            parts: dict[str, np.ndarray] = {}
+            for rows, series, steps in contexts.passes(self.task):
+                for name, part in self.blend.parts(self.members, series, steps.max() + 1).items():
+                    scaled = np.take_along_axis(part, steps, 1) * series.units[:, None]
+                    parts.setdefault(name, np.zeros_like(point))[rows] = scaled
+            parts = {"trend": point - sum(parts.values()), **parts}
+            for row in range(len(point)):
+                yield {name: part[row] for name, part in parts.items()}
 
-    def _outputs(self, dataset: Dataset) -> Iterator[tuple[Batch, Output]]:
-        for batch in self._batches(dataset):
-            history = self._history(batch.series).expand(self.network.members, -1, -1)
-            with torch.no_grad(), sharing_cores():
-                output = self.network(history, self.task.seasons, 1)
-            yield batch, output
+    def _shared(self, name: str | None = None) -> NetworkMember:
+        name = name or ("adapted" if "adapted" in self.members else "zero_shot")
+        if not isinstance(member := self.members.get(name), NetworkMember):
+            raise ValueError(f"member={name!r} is not a network of this model. Try 'zero_shot'.")
+        return member
 
-    def _batches(self, dataset: Dataset) -> Iterator[Batch]:
+    def _contexts(self, dataset: Dataset) -> Iterator[Contexts]:
         entries = transformed(dataset, self.transformation, is_train=False)
-        return context_batches(entries, self.task, self.floor_seen)
+        return read_contexts(entries, self.task, self.floor_seen, self.index)
 
-    def _history(self, series: PackedSeries) -> Tensor:
-        windows = Windows(series, int(series.lengths.max()), 0)
-        return windows.gather(windows.latest())[0].to(self.device)
-
-    def _blend(self, batch: Batch, rows: list[int | None] | None) -> Tensor:
-        """(batch, prediction_length, LEVELS) in packed units. End gaps lengthen the horizon."""
-        task, history = self.task, self._history(batch.series)
-        weights = {name: weight for name, weight in self.report.blend.items() if weight > 0}
-        networks = {name: self.networks[name] for name in weights}
-        shifts = self.adapters.gather(rows).to(self.device) if self.adapters and rows else None
-        result = torch.empty(len(history), task.prediction_length, len(LEVELS))
-        for group in with_like_gaps(batch.gaps, task.horizon):
-            gaps = torch.from_numpy(batch.gaps)[group]
-            adapters = None if shifts is None else {"adapted": shifts[:, group]}
-            horizon = task.horizon + int(gaps.max())
-            forecasts = forecast_with_each(
-                networks, history[group], task.seasons, horizon, task.context_length, adapters
-            )
-            steps = gaps[:, None] + torch.arange(task.lead_time, task.horizon)
-            result[group] = mix(forecasts, weights).cpu()[torch.arange(len(group))[:, None], steps]
-        return result
+    @sharing_cores()
+    def _forecast(self, contexts: Contexts) -> QuantileFunction:
+        shape = len(contexts.entries), self.prediction_length, len(LEVELS)
+        result = torch.empty(shape, dtype=torch.float32)
+        for rows, series, steps in contexts.passes(self.task):
+            quantiles = self.blend.predict(self.members, series, int(steps.max()) + 1)
+            result[rows] = quantiles[np.arange(len(rows))[:, None], steps]
+        return QuantileFunction.of(result, contexts, self.task, self.blend.widths)
 
     def __eq__(self, other: object) -> bool:
         """Equal settings and equal weights."""
@@ -179,21 +176,20 @@ class TransferPredictor(Predictor):
         if not is_main_process():
             return
         storage.save(path, "predictor", *self._to_saved())
-        name = "gluonts_tfc.predictor.TransferPredictor"
-        header = {"model": __version__, "gluonts": Predictor.__version__, "type": name}
+        header = {"model": __version__, "gluonts": Predictor.__version__, "type": _CLASS_PATH}
         storage.write_atomically(Path(path) / "gluonts-config.json", json.dumps(header).encode())
 
     @classmethod
     def deserialize(cls, path: str | Path, **kwargs: Any) -> "TransferPredictor":
         """Open a trusted folder: GluonTS imports the classes of a saved `transformation`."""
-        predictor, transformation = cls._open(path, **kwargs)
+        predictor, transformation = open_predictor(path, **kwargs)
         predictor.transformation = serde.decode(transformation)
         return predictor
 
     @classmethod
     def load(cls, path: str | Path, device: str | None = None) -> "TransferPredictor":
         """Open any folder safely: no name in it is imported or called."""
-        predictor, transformation = cls._open(path, device)
+        predictor, transformation = open_predictor(path, device)
         if transformation is not None:
             raise ValueError(
                 f"The model in {path} has a transformation, and opening it would run code that the "
@@ -201,65 +197,34 @@ class TransferPredictor(Predictor):
             )
         return predictor
 
-    def _to_saved(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        report, report_tensors = self.report.to_saved()
-        groups = {name: network.state_dict() for name, network in self.networks.items()}
-        groups["report"] = report_tensors
-        groups["adapters"] = {"shifts": self.adapters.shifts} if self.adapters else {}
+    def _to_saved(self) -> Saved:
+        members, tensors = save_members(self.members)
         config = {
             "task": asdict(self.task),
-            "networks": {
-                name: {"kind": network.kind, "config": network.config}
-                for name, network in self.networks.items()
-            },
-            "report": report,
-            "widths": self.widths,
+            "members": members,
+            "blend": asdict(self.blend),
+            "provenance": asdict(self.provenance),
             "floor_seen": self.floor_seen,
-            "adapters": self.adapters.index if self.adapters else None,
+            "index": self.index,
             "transformation": serde.encode(self.transformation),
         }
-        return config, {
-            f"{group}/{name}": tensor
-            for group, tensors in groups.items()
-            for name, tensor in tensors.items()
-        }
-
-    @classmethod
-    def _open(cls, path: str | Path, device: str | None = None) -> tuple["TransferPredictor", Any]:
-        """The predictor without its transformation, and that transformation still encoded."""
-        config, tensors = storage.load(path, "predictor")
-
-        def group(name: str) -> dict[str, Tensor]:
-            found = (key for key in tensors if key.startswith(f"{name}/"))
-            return {key.removeprefix(f"{name}/"): tensors[key] for key in found}
-
-        try:
-            networks = {}
-            for name, saved in config["networks"].items():
-                module, network_type = _NETWORKS[saved["kind"]]
-                build = getattr(import_module(module), network_type).from_saved
-                networks[name] = build(saved["config"], group(name))
-            task = config["task"]
-            task |= {name: tuple(task[name]) for name in ("seasons", "quantiles")}
-            predictor = cls(
-                Task(**task),
-                networks,
-                TransferReport.from_saved(config["report"], group("report")),
-                config["widths"],
-                config["floor_seen"],
-                config["adapters"] and Adapters(config["adapters"], **group("adapters")),
-            )
-            transformation = config["transformation"]
-        except (KeyError, TypeError, RuntimeError) as error:
-            raise ValueError(
-                f"The model in {path} is damaged ({error!r}). Save it again."
-            ) from None
-        return predictor.to(device or "auto"), transformation
+        return config, tensors
 
 
-def load_shared_network(path: str | Path) -> ForecastNetwork:
-    """The shared weights of a saved predictor. No name in the folder is imported or called."""
-    return TransferPredictor._open(path, "cpu")[0].network
+def open_predictor(path: str | Path, device: str | None = None) -> tuple[TransferPredictor, Any]:
+    """The predictor without its transformation, and that transformation still encoded."""
+    config, tensors = storage.load(path, "predictor")
+    try:
+        if "networks" in config:
+            config, tensors = from_format_1(config, tensors)
+        task = config["task"]
+        task = Task(**task | {name: tuple(task[name]) for name in ("seasons", "quantiles")})
+        members = open_members(task, config["members"], tensors)
+        rest = Blend(**config["blend"]), Provenance(**config["provenance"]), config["floor_seen"]
+        predictor = TransferPredictor(task, members, *rest, config["index"])
+        return predictor.to(device or "auto"), config["transformation"]
+    except (LookupError, TypeError, RuntimeError) as error:
+        raise ValueError(f"The model in {path} is damaged or needs other code: {error!r}") from None
 
 
 def transformed(dataset: Any, transformation: Transformation | None, is_train: bool) -> Any:

@@ -1,5 +1,6 @@
 """Checked and packed series, and the windows that are cut from them."""
 
-from gluonts_tfc.series.packed import PackedSeries, pack
+from gluonts_tfc.series.packed import PackedSeries
+from gluonts_tfc.series.reading import pack
 
 __all__ = ["PackedSeries", "pack"]

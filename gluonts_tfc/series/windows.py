@@ -56,15 +56,15 @@ class Windows:
             torch.randint(len(self.trainable), (count,), device=self.values.device)
         ]
 
-    def draw(self, count: int, reach: int) -> Cuts:
-        return self.draw_in(self.draw_rows(count), reach)
+    def draw(self, count: int, half_life: int) -> Cuts:
+        return self.draw_in(self.draw_rows(count), half_life)
 
-    def draw_in(self, rows: Tensor, reach: int) -> Cuts:
-        """A cut in each of `rows`, half as likely for each `reach` points back from the end."""
+    def draw_in(self, rows: Tensor, half_life: int) -> Cuts:
+        """A cut in each of `rows`, half as likely for each `half_life` points back from the end."""
         choices = (self.lengths[rows] - 1).clamp(min=1)
-        mass = -torch.expm1(-choices * (np.log(2) / reach))
+        mass = -torch.expm1(-choices * (np.log(2) / half_life))
         uniform = torch.rand(len(rows), device=rows.device)
-        back = (-torch.log1p(-uniform * mass) * (reach / np.log(2))).long()
+        back = (-torch.log1p(-uniform * mass) * (half_life / np.log(2))).long()
         return Cuts(rows, (choices - back).clamp(min=1))
 
     def gather(self, cuts: Cuts) -> tuple[Tensor, Tensor]:

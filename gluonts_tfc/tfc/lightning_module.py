@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.optim.swa_utils import update_bn
 
-from gluonts_tfc.network.losses import Loss
+from gluonts_tfc.core.task import Loss
 from gluonts_tfc.tfc.losses import Objective
 from gluonts_tfc.tfc.module import Embeddings, TFCModel, TFCNetwork, rescale, window_channels
 from gluonts_tfc.tfc.presets import SHORT_WINDOWS, Preset

@@ -15,7 +15,7 @@ from sklearn.utils import check_array
 from torch import Tensor
 
 from gluonts_tfc.core.limits import MAX_SERIES_LENGTH
-from gluonts_tfc.series.packed import identify
+from gluonts_tfc.series.reading import identify
 
 _POINTS_AT_ONCE = 2**18  # about 30 MB of feature maps
 _MAX_JOINT_CHANNELS = 8

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from gluonts_tfc.predictor.report import NeighbourTable
 from gluonts_tfc.series.windows import Windows, as_batch, shorten
 from gluonts_tfc.training.forecast_module import ForecastModule
 
@@ -19,26 +18,24 @@ class Examples:
 
     Parameters
     ----------
-    reach
-        A window is half as likely for each `reach` points back from its series' end.
+    half_life
+        A window is half as likely for each `half_life` points back from its series' end.
     shorten_to
         If given, half the histories are cut to at most this, to prepare for short series.
     """
-
-    table: NeighbourTable | None = None
 
     def __init__(
         self,
         windows: Windows,
         members: int,
         batch_size: int,
-        reach: int,
+        half_life: int,
         shorten_to: int | None = None,
     ) -> None:
         self.windows = windows
         self.members = members
         self.batch_size = batch_size
-        self.reach = reach
+        self.half_life = half_life
         self.shorten_to = shorten_to
 
     def __call__(self, device: torch.device, steps: int = 1) -> dict[str, Tensor]:
@@ -49,7 +46,7 @@ class Examples:
     def of_series(self, rows: Tensor) -> dict[str, Tensor]:
         """A batch with one example for each of `rows` (members, batch)."""
         windows = self.windows.to(rows.device)
-        history, future = windows.gather(windows.draw_in(rows.flatten(), self.reach))
+        history, future = windows.gather(windows.draw_in(rows.flatten(), self.half_life))
         if self.shorten_to:
             history = shorten(history, _SHORTENED_SHARE, self.shorten_to)
         return as_batch(history, future, self.members)

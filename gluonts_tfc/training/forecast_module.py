@@ -5,8 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from gluonts_tfc.core.task import Loss
 from gluonts_tfc.network.base import ForecastNetwork, Output
-from gluonts_tfc.network.losses import Loss, seasonal_error, window_losses
+from gluonts_tfc.network.losses import seasonal_error, window_losses
 from gluonts_tfc.network.scaling import Window
 from gluonts_tfc.training.module import TrainingModule
 from gluonts_tfc.training.replay import Batch

@@ -70,7 +70,7 @@ def test_a_saved_model_repeats_its_forecast_in_every_format(run):
 
 def test_pretrained_weights_serve_a_backtest_and_a_forecast(run):
     run("pretrain others.csv --output base --from-scratch --max-steps 2 --exclude sales.csv")
-    assert list(TransferPredictor.load("base").networks) == ["zero_shot"]
+    assert list(TransferPredictor.load("base").members) == ["zero_shot"]
     before = files()
 
     options = "--model base --source others.csv --horizon 3 --max-steps 2"

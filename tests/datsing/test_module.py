@@ -5,7 +5,7 @@ import torch
 from gluonts_tfc.datasets.synthetic import synthetic_series
 from gluonts_tfc.datsing.adversary import reverse_gradient, whiten
 from gluonts_tfc.datsing.module import NBEATS
-from gluonts_tfc.network.inference import forecast_quantiles, forecast_with_each
+from gluonts_tfc.network.inference import forecast_quantiles
 from gluonts_tfc.training.run import seeded
 
 HISTORY = torch.tensor(synthetic_series(20, 30, (4, 1))).float().expand(2, -1, -1)
@@ -73,11 +73,3 @@ def test_whitened_features_are_uncorrelated():
     rng = np.random.default_rng(0)
     features = torch.tensor(rng.normal(size=(1, 500, 4)) @ rng.normal(size=(4, 4)) + 3)
     np.testing.assert_allclose(np.cov(whiten(features)[0].T, bias=True), np.eye(4), atol=0.01)
-
-
-def test_networks_that_share_a_window_forecast_as_they_do_alone():
-    stacks = {"a": ["generic"], "b": ["history"], "with echoes": ["stepwise", "history"]}
-    networks = {name: network(each) for name, each in stacks.items()}
-    for name, forecast in forecast_with_each(networks, HISTORY[0], (4, 1), 20, 30).items():
-        alone = forecast_quantiles(networks[name], HISTORY[0], (4, 1), 20, 30)
-        torch.testing.assert_close(forecast, alone)

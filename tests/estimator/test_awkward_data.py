@@ -1,6 +1,5 @@
 """Data as users have it gives finite, sensible forecasts."""
 
-import warnings
 from functools import cache
 
 import numpy as np
@@ -181,18 +180,6 @@ def test_container_acts_as_a_list(form, tmp_path):
         contained = FileDataset(tmp_path, "Q")
     expected = forecast(tiny().train(data), data)
     np.testing.assert_array_equal(forecast(tiny().train(contained), contained), expected)
-
-
-def test_covariates_get_one_warning_and_change_nothing():
-    fields = {"feat_dynamic_real": np.ones((1, 44)), "feat_static_cat": [5]}
-    data = [{**entry, **fields} for entry in dataset()]
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        found = forecast(tiny().train(data), data)
-    (warning,) = (each for each in caught if "univariate" in str(each.message))
-    assert "feat_dynamic_real, feat_static_cat" in str(warning.message)
-    assert warning.filename == __file__
-    np.testing.assert_array_equal(found, forecast(tiny().train(dataset()), dataset()))
 
 
 def test_transformation_may_supply_the_target():

@@ -68,7 +68,7 @@ def test_domains_show_every_series_before_and_after(trained):
     before, after = ([each.get_offsets() for each in panel.collections] for panel in panels)
     assert [len(points) for points in before] == [len(source), len(target)]
     assert not np.allclose(before[1], after[1])
-    assert "adapted" in predictor.networks
+    assert "adapted" in predictor.members
 
 
 def test_the_parts_add_up_to_the_forecast(trained):

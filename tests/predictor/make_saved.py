@@ -27,7 +27,6 @@ def main():
             continue
         settings = {"pretrain_steps": 30, "width": 8, "quantiles": [0.1, 0.9], "blend": BLEND}
         predictor = tiny(scope="series", **settings, **model).train(dataset(*trained, freq=freq))
-        del predictor.networks["target_only"]  # one more of the same kind, and the largest
         predictor.serialize(folder)
         expected = {
             "targets": targets,

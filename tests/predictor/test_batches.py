@@ -85,4 +85,7 @@ def test_forecasts_stream_and_equal_those_of_the_constructor():
     for row, forecast in enumerate(islice(predictor.predict(endless), 520)):
         start, keys = first["start"] + 11 + row % 5, ["mean", "0.1", "0.5"]
         expected = QuantileForecast(forecast.forecast_array, start, keys, row, {"row": row})
-        np.testing.assert_equal(vars(forecast), vars(expected))
+        for name in ("start_date", "item_id", "info", "forecast_keys", "mean", "median"):
+            np.testing.assert_equal(getattr(forecast, name), getattr(expected, name))
+        assert forecast.index.equals(expected.index)
+        np.testing.assert_array_equal(forecast["p10"], expected["p10"])

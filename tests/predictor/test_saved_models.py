@@ -67,7 +67,7 @@ def test_folder_holds_json_and_tensors_only(folder, predictor):
     assert json.loads((folder / "model.json").read_text())["format"] == FORMAT_VERSION
     saved = safetensors.numpy.load_file(weights)
     for name, tensor in predictor.network.state_dict().items():
-        np.testing.assert_array_equal(saved[f"adapted/{name}"], tensor)
+        np.testing.assert_array_equal(saved[f"adapted/network/{name}"], tensor)
 
 
 def test_reload_keeps_forecasts_and_report(folder, predictor):
@@ -163,8 +163,8 @@ DAMAGE = {
         "damaged",
     ),
     "lost setting": (lambda f: edit_manifest(f, lambda m: m["config"].pop("task")), "damaged"),
-    "unknown network": (
-        lambda f: edit_manifest(f, lambda m: m["config"]["networks"]["adapted"].update(kind="x.Y")),
+    "unknown member": (
+        lambda f: edit_manifest(f, lambda m: m["config"]["members"]["adapted"].update(kind="x.Y")),
         "damaged",
     ),
 }

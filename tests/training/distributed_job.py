@@ -66,7 +66,9 @@ def main(folder):
             for _ in ("trained", "resumed")
         ]
         weights = [
-            each.flatten() for net in predictor.networks.values() for each in net.parameters()
+            each.flatten()
+            for member in predictor.members.values()
+            for each in member.network.parameters()
         ]
         results[method] = {
             "batches": batches.sums,

@@ -16,8 +16,8 @@ def module_and_batches():
     estimator = DATSINGEstimator("Q", 4, k=0, batch_size=6)
     with seeded(0):
         module = estimator.create_lightning_module()
-        own = estimator.examples(target, module.network)
-        examples = estimator.add_source_examples(own, source)
+        own = estimator.settings(module.network).examples(target, module.network)
+        examples = estimator.add_source_examples(lambda: source, own, "adapting")[0]
         return module, Prepared(examples, module)(torch.device("cpu"))
 
 
@@ -43,11 +43,9 @@ def test_validation_weighs_every_series_alike():
     series = pack_arrays(enumerate(np.random.default_rng(0).lognormal(size=(5, 30))))
     estimator = DATSINGEstimator("Q", 4, k=0, adversary_weight=0)
     module = estimator.create_lightning_module()
-    windows = estimator.windows(series, module.network)
-    uneven, (whole,) = (validation_batches(windows, 4, 2, size) for size in (4, 5))
-    trainer = estimator.run.fit(
-        "test", module, estimator.examples(series, module.network), 1, uneven
-    )
+    examples = estimator.settings(module.network).examples(series, module.network)
+    uneven, (whole,) = (validation_batches(examples.windows, 4, 2, size) for size in (4, 5))
+    trainer = estimator.run.fit("test", module, examples, 1, uneven)
     with torch.no_grad():
         expected = float(module.losses(whole)[1])
     assert float(trainer.callback_metrics["val_loss"]) == pytest.approx(expected, rel=0.01)

@@ -4,7 +4,9 @@ import torch
 from scipy.special import ndtri
 
 from gluonts_tfc.core.quantiles import LEVELS
-from gluonts_tfc.members.blending import Evidence, blend_weights, held_out_points, interval_widths
+from gluonts_tfc.core.task import Task
+from gluonts_tfc.members.blend import blend_weights, interval_widths
+from gluonts_tfc.members.evidence import Evidence, held_out_points
 from gluonts_tfc.series.floor import shows_floor
 from gluonts_tfc.series.packed import pack_arrays
 from gluonts_tfc.series.windows import Windows
@@ -14,7 +16,7 @@ PRIOR = {"zero_shot": 0.5, "adapted": 0.3, "target_only": 0.2}
 
 def normal_outcomes(count):
     future = torch.randn(count, 8, generator=torch.Generator().manual_seed(0))
-    return Evidence(future, future, torch.ones(count, 1), "quantile")
+    return Evidence(None, future, torch.ones(count, 1), "quantile")
 
 
 def normal_forecast(count, mean=0.0, deviation=1.0):
@@ -26,6 +28,13 @@ def test_much_evidence_finds_the_right_model(right):
     forecasts = {name: normal_forecast(500, 0 if name == right else 3) for name in PRIOR}
     weights = blend_weights(forecasts, normal_outcomes(500), PRIOR)
     assert weights[right] > 0.85 and sum(weights.values()) == pytest.approx(1)
+
+
+def test_forty_members_are_weighed():
+    forecasts = {str(bias): normal_forecast(500, bias / 4) for bias in range(40)}
+    weights = blend_weights(forecasts, normal_outcomes(500), dict.fromkeys(forecasts, 1 / 40))
+    assert list(weights.values()) == sorted(weights.values(), reverse=True)
+    assert weights["0"] > 20 * weights["39"]
 
 
 def test_little_evidence_stays_near_the_prior():
@@ -47,7 +56,10 @@ def test_evidence_is_exactly_the_held_out_points():
     packed = pack_arrays((n, np.arange(1.0, n + 1)) for n in (1, 2, 7, 100))
     points = held_out_points(packed, 4)
     assert points.tolist() == [0, 0, 2, 16]
-    future = Evidence.held_out(Windows(packed, 8, 4), points, 1, "quantile").future
+    task = Task("Y", 4, 0, 8, (1, 1), (0.5,), "quantile", "auto")
+    evidence = Evidence.held_out(Windows(packed, 8, 4), points, task)
+    future = evidence.future
+    assert evidence.histories.lengths.tolist() == [5, 84, 88, 92, 96]
     expected = np.concatenate([packed[2][-2:], packed[3][-16:]])
     np.testing.assert_array_equal(future[future.isfinite()], expected)
 

@@ -1,0 +1,55 @@
+"""What a series has besides its values: an id, dates and covariates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_KNOWN = ("feat_dynamic_real", "feat_dynamic_cat")
+_PAST = ("past_feat_dynamic_real", "past_feat_dynamic_cat")
+_STATIC = ("feat_static_cat", "feat_static_real")
+
+
+@dataclass(frozen=True, slots=True)
+class Details:
+    """Covariates go by name, begin with the target, and have NaN where a value is missing."""
+
+    item_id: Any  # or the series' position, where it has none
+    start: pd.Period | None = None
+    dated: bool = False  # False where `start` is only a stand-in
+    known: Mapping[str, np.ndarray] = field(default_factory=dict)  # (time,) known ahead
+    past: Mapping[str, np.ndarray] = field(default_factory=dict)  # (time,) known up to now
+    static: Mapping[str, str] = field(default_factory=dict)  # its group in each grouping
+
+
+def read_details(entry: Mapping[str, Any], item_id: Any) -> Details:
+    """`load_dataset` puts the covariates' names, and whether the dates are real, in `info`."""
+    info = entry["info"] if isinstance(entry.get("info"), Mapping) else {}
+    names, start = info.get("covariates", {}), entry.get("start")
+    start = start if isinstance(start, pd.Period) else None
+    static = names.get("static") or {
+        f"{key}[{index}]": str(label)
+        for key in _STATIC
+        for index, label in enumerate(np.ravel(entry[key]) if key in entry else ())
+    }
+    known = _rows(entry, _KNOWN, names.get("known", []))
+    past = _rows(entry, _PAST, names.get("past", []))
+    return Details(item_id, start, bool(start and info.get("dated", True)), known, past, static)
+
+
+def _rows(
+    entry: Mapping[str, Any], keys: tuple[str, ...], names: list[str]
+) -> dict[str, np.ndarray]:
+    rows: dict[str, np.ndarray] = {}
+    for key in (key for key in keys if entry.get(key) is not None):
+        try:
+            table = np.array(entry[key], np.float64, ndmin=2)
+            _features, _time = table.shape
+        except (TypeError, ValueError):
+            raise ValueError(f"has a bad {key}. Give it numbers as (features, time).") from None
+        if np.isinf(table).any():
+            raise ValueError(f"has an infinity in {key}. Replace it, with NaN for a gap.")
+        rows |= {f"{key}[{index}]": row for index, row in enumerate(table) if len(row)}
+    return dict(zip(names, rows.values(), strict=True)) if len(names) == len(rows) else rows
