@@ -278,7 +278,7 @@ class TransferEstimator(PyTorchLightningEstimator):
         return self.transformation or Identity()
 
     def create_lightning_module(self) -> ForecastModule:
-        return self.create_adaptation_module(self._starting_predictor().network.cpu())
+        return self.create_adaptation_module(self._starting_predictor().network.cpu().train())
 
     def create_training_data_loader(
         self, data: Dataset, module: ForecastModule, **kwargs: Any
@@ -384,9 +384,9 @@ class TransferEstimator(PyTorchLightningEstimator):
             lr *= _CONTINUED_SHARE_OF_LR
         if not (steps := steps if self.pretrain_steps is None else self.pretrain_steps):
             return start
-        networks = _networks(start, "zero_shot", "adapted")
-        network, provenance = [*networks.values()][-1], start.provenance
         with seeded(self.seed):
+            networks = _networks(start, "zero_shot", "adapted")
+            network, provenance = [*networks.values()][-1], start.provenance
             module = self.create_pretraining_module(network, lr)
         run = replace(self.run, checkpoint_dir=self.checkpoint_dir)
         settings = replace(self.settings(network, validation), run=run)
