@@ -13,9 +13,11 @@ from gluonts.ev.ts_stats import seasonal_error
 from gluonts.model import Forecast
 from gluonts.model.seasonal_naive import SeasonalNaivePredictor
 
+from gluonts_tfc.backtest.splits import cut, cut_off_time, data_ends, source_until, whole_series
 from gluonts_tfc.datasets import forecast_frame
+from gluonts_tfc.datasets.source import source_entries
 from gluonts_tfc.datasets.tables.spacing import business_days_allowed
-from gluonts_tfc.series.reading import identify, read_target
+from gluonts_tfc.series import pack
 
 if TYPE_CHECKING:
     from gluonts_tfc.estimator import TransferEstimator
@@ -72,7 +74,8 @@ def backtest(
     """Score an estimator beside its zero-shot start and seasonal naive.
 
     Pre-training runs once, without copies of the data before the earliest cut-off. Each cut-off
-    then starts again from those weights and sees no later value.
+    then starts again from those weights and sees no later value, in the data or in a dated source.
+    Starting weights that have seen the hidden period are refused.
 
     Parameters
     ----------
@@ -99,32 +102,38 @@ def backtest(
         raise ValueError(f"cutoffs={cutoffs} and step={step} must both be 1 or more.")
     if per_series is None:
         per_series = isinstance(data, TrainDatasets) and data.test is not None
-    entries = _whole_series(data, estimator.freq)
+    entries = whole_series(data, estimator.freq)
     horizon = estimator.lead_time + estimator.prediction_length
-    earliest = _ends(entries, per_series) - horizon - (cutoffs - 1) * step
+    earliest = data_ends(entries, per_series) - horizon - (cutoffs - 1) * step
 
     # A series that begins later is not scored: its copies could not be kept out of pre-training.
-    known = _histories(entries, earliest)
+    known = _histories(entries, earliest, horizon)
     if not known:
         raise ValueError(
             f"No series has a value before the first cut-off, {horizon + (cutoffs - 1) * step:,} "
             "steps from the end. Use a shorter horizon or fewer cut-offs."
         )
-    ended = sum(len(e["target"]) <= cut for e, cut in zip(entries, earliest, strict=True))
+    ended = sum(len(e["target"]) <= end for e, end in zip(entries, earliest, strict=True))
     if 2 * ended > len(entries):
         warnings.warn(
             f"{ended} of {len(entries)} series end before the first cut-off and are not scored. "
             "Pass per_series=True (--per-series) to count back from each one's own end.",
             stacklevel=2,
         )
-    zero_shot = estimator.pretrain(exclude=list(known.values()))
+    running = [row for row in known if len(entries[row]["target"]) > earliest[row]]
+    if not running:
+        raise ValueError("No series has values on both sides of cut-off 1.")
+    source = None if estimator.source is None else source_entries(estimator.source)
+    first = [known[row] for row in running]
+    estimator.starting_provenance().require_unseen(pack(first))
+    zero_shot = _before_cut_off(estimator, source, first).pretrain(exclude=list(known.values()))
     season = zero_shot.task.seasons[0]
     name = type(estimator).__name__.removesuffix("Estimator")
 
     scores, frames, reports = [], [], []
     for number in range(1, cutoffs + 1):
         cuts = earliest + (number - 1) * step
-        histories = _histories(entries, cuts)
+        histories = _histories(entries, cuts, horizon)
         futures = {
             row: _window(entries[row], cuts[row] + estimator.lead_time, estimator.prediction_length)
             for row in known
@@ -135,7 +144,9 @@ def backtest(
         inputs = [histories[row] for row in scored]
         actuals = np.stack([futures[row] for row in scored])
 
-        predictor = estimator.train_from(zero_shot, list(histories.values()))
+        ongoing = [histories[row] for row in running if len(entries[row]["target"]) > cuts[row]]
+        limited = _before_cut_off(estimator, source, ongoing)
+        predictor = limited.train_from(zero_shot, list(histories.values()))
         with business_days_allowed():
             forecasts = {
                 name: list(predictor.predict(inputs)),
@@ -154,38 +165,19 @@ def backtest(
     )
 
 
-def _whole_series(data: TrainDatasets | Dataset, freq: str) -> list[DataEntry]:
-    dataset = (data.test or data.train) if isinstance(data, TrainDatasets) else data
-    entries = []
-    for row, entry in enumerate(dataset):
-        target = read_target(entry, row, freq)
-        entries.append({**entry, "target": target, "item_id": identify(entry, row)})
-    if not entries:
-        raise ValueError("There is no series in the dataset. Pass at least one.")
-    if isinstance(data, TrainDatasets) and len(entries) % len(data.train) == 0:
-        # Rolling test sets hold each series several times, and the longest has the others' answers.
-        return entries[-len(data.train) :]
-    return entries
-
-
-def _ends(entries: list[DataEntry], per_series: bool) -> np.ndarray:
-    """Where the data ends, as an index into each series."""
-    lengths = np.array([len(entry["target"]) for entry in entries])
-    if per_series:
-        return lengths
-    starts = np.array([entry["start"].ordinal for entry in entries])
-    units_a_step = entries[0]["start"].freq.n
-    return ((starts + lengths * units_a_step).max() - starts) // units_a_step
-
-
-def _histories(entries: list[DataEntry], cuts: np.ndarray) -> dict[int, DataEntry]:
+def _histories(entries: list[DataEntry], cuts: np.ndarray, horizon: int) -> dict[int, DataEntry]:
     """The series that have a value before their cut, up to it, by their row in `entries`."""
-    histories = {}
-    for row, (entry, cut) in enumerate(zip(entries, cuts.clip(0), strict=True)):
-        if np.isfinite(entry["target"][:cut]).any():
-            timed = {key: np.asarray(entry[key])[..., :cut] for key in entry if "dynamic" in key}
-            histories[row] = {**entry, **timed, "target": entry["target"][:cut]}
-    return histories
+    histories = (cut(*pair, horizon) for pair in zip(entries, cuts, strict=True))
+    return {row: history for row, history in enumerate(histories) if history is not None}
+
+
+def _before_cut_off(
+    estimator: "TransferEstimator", source: Dataset | None, histories: list[DataEntry]
+) -> "TransferEstimator":
+    moment = cut_off_time(histories)
+    if source is None or moment is None:
+        return estimator
+    return estimator.with_source(source_until(source, moment))
 
 
 def _window(entry: DataEntry, start: int, length: int) -> np.ndarray:

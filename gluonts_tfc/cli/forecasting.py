@@ -4,6 +4,7 @@ Modules that need torch are imported after the input is read, so a mistake in it
 """
 
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -34,9 +35,9 @@ _SERIES_IN_A_PICTURE = 6
 
 def forecast(args: Namespace) -> None:
     check_outputs(args)
-    data = read_data(args)
-    shown = _series_to_show(args, data)
     model = _load_model(args)
+    data = _read_for(args, model)
+    shown = _series_to_show(args, data)
     estimator = _create_estimator(args, data, model)
     if model is not None and _serves_as_it_is(args, model):
         note(args, f"Forecasting with {args.model} as it was saved")
@@ -64,11 +65,6 @@ def backtest(args: Namespace) -> None:
     check_outputs(args)
     data = read_data(args)
     model = _load_model(args)
-    if model is not None and _is_adapted(model):
-        raise ValueError(
-            f"{args.model} was adapted to a table, so it may have seen the values that a backtest "
-            "hides. Pass a model from 'gluonts-tfc pretrain', or none."
-        )
     estimator = _create_estimator(args, data, model)
     result = backtesting.backtest(estimator, data, args.cutoffs, args.step, args.per_series)
     print(
@@ -104,14 +100,23 @@ def _load_model(args: Namespace) -> "TransferPredictor | None":
     return TransferPredictor.load(args.model)
 
 
-def _is_adapted(model: "TransferPredictor") -> bool:
-    return model.blend.weights.keys() != {"zero_shot"}
+def _read_for(args: Namespace, model: "TransferPredictor | None") -> TrainDatasets:
+    """A table too short to show its frequency has the model's."""
+    try:
+        return read_data(args)
+    except ValueError:
+        if model is not None and args.freq is None:
+            with suppress(ValueError):
+                return read_data(Namespace(**vars(args) | {"freq": model.task.freq}))
+        raise
 
 
 def _serves_as_it_is(args: Namespace, model: "TransferPredictor") -> bool:
     changes = (args.source, args.estimator, args.scope, args.loss, args.season_length)
     same_horizon = args.horizon in (None, model.prediction_length)
-    return _is_adapted(model) and same_horizon and not any(changes) and not args.pretrain_steps
+    return (
+        model.provenance.adapted and same_horizon and not any(changes) and not args.pretrain_steps
+    )
 
 
 def _create_estimator(

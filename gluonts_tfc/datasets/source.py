@@ -3,7 +3,7 @@
 from typing import Any
 
 import pandas as pd
-from gluonts.dataset.common import TrainDatasets
+from gluonts.dataset.common import Dataset, TrainDatasets
 
 from gluonts_tfc.copies import find_copies
 from gluonts_tfc.datasets import load_dataset
@@ -11,18 +11,21 @@ from gluonts_tfc.datasets.library import default_library
 from gluonts_tfc.series import PackedSeries, pack
 
 
+def source_entries(source: Any) -> Dataset:
+    """`source` is a dataset, or anything that `load_dataset` takes."""
+    if isinstance(source, str | pd.DataFrame | pd.Series):
+        source = load_dataset(source)
+    return source.train if isinstance(source, TrainDatasets) else source
+
+
 def pack_source(
     source: Any, freq: str, seasons: tuple[int, int], target: PackedSeries | None = None
 ) -> PackedSeries:
-    """`source` is a dataset, anything that `load_dataset` takes, or None for the library."""
-    if isinstance(source, str | pd.DataFrame | pd.Series):
-        source = load_dataset(source)
-    if isinstance(source, TrainDatasets):
-        source = source.train
+    """`source` is what `source_entries` takes, or None for the library."""
     series = (
         default_library(freq, seasons, target)
         if source is None
-        else pack(source, name="the source").in_fixed_order()
+        else pack(source_entries(source), name="the source").in_fixed_order()
     )
     if target is not None:
         series = series.select(~find_copies(series, target))

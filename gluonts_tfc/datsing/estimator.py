@@ -160,6 +160,11 @@ class DATSINGEstimator(TransferEstimator):
         if not (self.k or self.adversary_weight):
             return examples, None
         target, pool, cuts, table = examples.windows, source(), None, None
+        if stage == "rehearsing" and (ends := [each for each in target.series.end_times() if each]):
+            # Related series would tell of the held-out period.
+            pool = pool.until(max(ends))
+            if not (pool.lengths > 1).any():
+                return examples, None
         if self.k:
             season = self.seasons[0]
             cuts, table = find_neighbours(

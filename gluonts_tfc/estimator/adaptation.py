@@ -6,10 +6,13 @@ the intervals' width, and the members go on to learn from everything.
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from gluonts_tfc.core.task import Task
 from gluonts_tfc.members import Member
 from gluonts_tfc.members.blend import Blend, blend_weights, interval_widths, mix
 from gluonts_tfc.members.evidence import Evidence, held_out_points
+from gluonts_tfc.predictor.provenance import Exposure
 from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.series.windows import Windows
 
@@ -23,6 +26,7 @@ class AdaptationSettings:
     horizon: int  # of a held-out window
     weights: dict[str, float] | None  # fixed ones; None leaves them to the evidence
     calibrate: bool
+    pretraining: Exposure  # series that the zero-shot weights learnt cannot judge them
 
     def windows(self, target: PackedSeries) -> Windows:
         context = min(self.task.context_length, int(target.lengths.max()))
@@ -53,6 +57,7 @@ def _rehearse(
     members: dict[str, Member], target: PackedSeries, settings: AdaptationSettings, prior: Blend
 ) -> Blend:
     points = held_out_points(target, settings.horizon)
+    points = np.where(settings.pretraining.saw_more(target.without_last(points)), 0, points)
     evidence = Evidence.held_out(settings.windows(target), points, settings.task)
     if not evidence:
         return prior

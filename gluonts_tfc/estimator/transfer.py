@@ -26,6 +26,7 @@ from gluonts_tfc.datasets.source import pack_source
 from gluonts_tfc.estimator.adaptation import AdaptationSettings, adapt, data_sufficiency, is_better
 from gluonts_tfc.estimator.arguments import Arguments, InMemorySource
 from gluonts_tfc.estimator.learners import NetworkLearner, TrainingSettings
+from gluonts_tfc.estimator.pretraining import Start, pretrain
 from gluonts_tfc.members import Member
 from gluonts_tfc.members.blend import Blend
 from gluonts_tfc.members.network import NeighbourTable, NetworkMember
@@ -36,7 +37,7 @@ from gluonts_tfc.predictor.transfer import TransferPredictor, open_predictor, tr
 from gluonts_tfc.series import PackedSeries, pack
 from gluonts_tfc.series.floor import shows_floor
 from gluonts_tfc.series.packed import concatenate
-from gluonts_tfc.series.windows import Windows, default_context_length
+from gluonts_tfc.series.windows import default_context_length
 from gluonts_tfc.training.examples import Examples
 from gluonts_tfc.training.forecast_module import ForecastModule
 from gluonts_tfc.training.run import TrainingRun, seeded
@@ -230,16 +231,18 @@ class TransferEstimator(PyTorchLightningEstimator):
         self._check_network(start.network, "The predictor")
 
         training = self.settings(start.network, validation)
-        horizon = min(self.horizon, start.network.horizon)
-        settings = AdaptationSettings(training.task, horizon, self.blend, self.calibrate)
+        horizon, seen = min(self.horizon, start.network.horizon), start.provenance.pretraining
+        settings = AdaptationSettings(training.task, horizon, self.blend, self.calibrate, seen)
         with seeded(self.seed), sharing_cores():
-            members = self._create_members(start, target, source, training, settings)
+            given = Start.copied_from(start)
+            members = self._create_members(given, target, source, training, settings)
             fitted, blend = adapt(members, target, settings)
         predictor = TransferPredictor(
             training.task,
             {"zero_shot": members["zero_shot"], **fitted},
             blend,
-            start.provenance,
+            start.provenance.adapted_to(target, None if self.source is None else source()),
+            {},
             shows_floor(target[row] for row in range(len(target))),
             index,
             self.transformation,
@@ -272,13 +275,23 @@ class TransferEstimator(PyTorchLightningEstimator):
             return pack_source(self.source, self.freq, self.seasons)
         return self._source_without(self._pack(exclude, "exclude"), exclude)
 
+    def starting_provenance(self) -> Provenance:
+        """What the weights that `pretrained` names have learnt from."""
+        return self._start().provenance
+
+    def with_source(self, source: Any) -> "TransferEstimator":
+        """A copy that learns from another source."""
+        other = copy.copy(self)
+        other.source = source
+        return other
+
     # GluonTS's hooks.
 
     def create_transformation(self) -> Transformation:
         return self.transformation or Identity()
 
     def create_lightning_module(self) -> ForecastModule:
-        return self.create_adaptation_module(self._starting_predictor().network.cpu().train())
+        return self.create_adaptation_module(self._start().latest.train())
 
     def create_training_data_loader(
         self, data: Dataset, module: ForecastModule, **kwargs: Any
@@ -298,7 +311,7 @@ class TransferEstimator(PyTorchLightningEstimator):
         self, transformation: Transformation | None, module: ForecastModule
     ) -> TransferPredictor:
         transformation = None if type(transformation) is Identity else transformation
-        return self._predictor({"zero_shot": module.network}, Provenance("unknown"), transformation)
+        return self._as_predictor(Start(Provenance("unknown"), module.network), transformation)
 
     # Parts that the stages share.
 
@@ -346,65 +359,43 @@ class TransferEstimator(PyTorchLightningEstimator):
                 f"{self.network_type.__name__}. Use the estimator that trained it."
             )
 
-    def _predictor(
-        self, networks: dict[str, ForecastNetwork], provenance: Provenance, transformation: Any
-    ) -> TransferPredictor:
-        """One that forecasts with the last of `networks` alone."""
-        name, task = [*networks][-1], self.settings([*networks.values()][-1]).task
-        members: dict[str, Member] = {key: NetworkMember(task, it) for key, it in networks.items()}
+    def _as_predictor(self, start: Start, transformation: Any) -> TransferPredictor:
+        task, names = self.settings(start.latest).task, ("zero_shot", "adapted", "starting")
         return TransferPredictor(
             task,
-            members,
-            Blend({name: 1.0}),
-            provenance,
-            False,
-            {},
-            transformation,
-            self.run.device,
+            {name: NetworkMember(task, each) for name in names if (each := getattr(start, name))},
+            Blend({"adapted" if start.adapted else "zero_shot": 1.0}),
+            start.provenance,
+            transformation=transformation,
+            device=self.run.device,
         )
 
-    def _starting_predictor(self) -> TransferPredictor:
+    def _start(self) -> Start:
         with seeded(self.seed):
             if self.pretrained is None:
-                networks, provenance = {"zero_shot": self.create_network()}, Provenance("random")
-            elif self.pretrained == "bundled":
-                networks = {"zero_shot": self.load_bundled_network()}
-                provenance = Provenance("bundled")
-            else:
-                saved = open_predictor(self.pretrained, "cpu")[0]
-                self._check_network(saved.network, f"pretrained={self.pretrained!r}")
-                networks, provenance = _networks(saved, "zero_shot", "adapted"), saved.provenance
-        return self._predictor(networks, provenance, self.transformation)
+                return Start(Provenance("random"), self.create_network())
+            if self.pretrained == "bundled":
+                return Start(Provenance("bundled"), self.load_bundled_network())
+            saved = open_predictor(self.pretrained, "cpu")[0]
+            self._check_network(saved.network, f"pretrained={self.pretrained!r}")
+            return Start.copied_from(saved)
 
     @sharing_cores()
     def _pretrain(self, source: Source, validation: PackedSeries | None) -> TransferPredictor:
-        start, steps, lr = self._starting_predictor(), self.default_pretrain_steps, self.pretrain_lr
+        start, steps, lr = self._start(), self.default_pretrain_steps, self.pretrain_lr
         if self.pretrained is not None:
             steps = 0 if self.source is None else round(_CONTINUED_SHARE_OF_STEPS * steps)
             lr *= _CONTINUED_SHARE_OF_LR
-        if not (steps := steps if self.pretrain_steps is None else self.pretrain_steps):
-            return start
-        with seeded(self.seed):
-            networks = _networks(start, "zero_shot", "adapted")
-            network, provenance = [*networks.values()][-1], start.provenance
-            module = self.create_pretraining_module(network, lr)
-        run = replace(self.run, checkpoint_dir=self.checkpoint_dir)
-        settings = replace(self.settings(network, validation), run=run)
-        context = settings.windows(series := source(), network).context_length
-        windows, size = Windows(series, context, network.horizon), 2 * self.batch_size
-        half_life = max(context // 3, 1)
-        examples = Examples(windows, network.members, size, half_life, network.input_length)
-        settings.fit("pre-training", module, examples, steps)
-        if provenance.weights == "random":
-            provenance = replace(provenance, weights="own")
-        elif "adapted" not in networks:
-            # They have no weight, but adaptation falls back on them if the source did harm.
-            networks = {"starting": start.network, **networks}
-        return self._predictor(networks, provenance, self.transformation)
+        if steps := steps if self.pretrain_steps is None else self.pretrain_steps:
+            run = replace(self.run, checkpoint_dir=self.checkpoint_dir)
+            settings = replace(self.settings(start.latest, validation), run=run)
+            create_module = partial(self.create_pretraining_module, lr=lr)
+            start = pretrain(start, source(), create_module, settings, steps)
+        return self._as_predictor(start, self.transformation)
 
     def _create_members(
         self,
-        start: TransferPredictor,
+        start: Start,
         target: PackedSeries,
         source: Source,
         training: TrainingSettings,
@@ -412,10 +403,9 @@ class TransferEstimator(PyTorchLightningEstimator):
     ) -> dict[str, Any]:
         """Before any evidence, the more data there is, the more weight on what trains on it."""
         task, weights = training.task, start.provenance.weights
-        given = _networks(start, "starting", "zero_shot", "adapted")
-        scratch, network = self.create_target_only_network(), given["zero_shot"]
-        if "starting" in given:
-            new, old = (NetworkMember(task, given[name]) for name in ("zero_shot", "starting"))
+        scratch, network = self.create_target_only_network(), start.zero_shot
+        if start.starting:
+            new, old = (NetworkMember(task, each) for each in (network, start.starting))
             network = (new if is_better(new, old, target, settings) else old).network
         # The bundled weights are known to travel well, and keep more weight than any others.
         learnt = data_sufficiency(target) * (0.65 if weights == "bundled" else 0.9)
@@ -433,7 +423,7 @@ class TransferEstimator(PyTorchLightningEstimator):
             return ForecastModule(network, self.seasons, self.loss, _TARGET_ONLY_LR, 0.1)
 
         borrow, per_series = partial(self.add_source_examples, source), self.scope == "series"
-        extras = borrow, given.get("adapted"), per_series
+        extras = borrow, start.adapted, per_series
         return {
             "zero_shot": NetworkMember(task, network, priors[0]),
             "target_only": NetworkLearner(
@@ -444,12 +434,6 @@ class TransferEstimator(PyTorchLightningEstimator):
             ),
             **{kind: Member.of_kind(kind)(task) for kind in self.extra_members},
         }
-
-
-def _networks(predictor: TransferPredictor, *names: str) -> dict[str, ForecastNetwork]:
-    """Copies, on the CPU, of those of the named networks that `predictor` has."""
-    members: dict[str, Any] = predictor.members
-    return {name: copy.deepcopy(members[name].network).cpu() for name in names if name in members}
 
 
 def shared_arguments(given: dict[str, Any]) -> dict[str, Any]:

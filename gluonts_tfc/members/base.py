@@ -13,15 +13,39 @@ from gluonts_tfc.series import PackedSeries
 Saved = tuple[dict[str, Any], dict[str, Tensor]]  # JSON values and tensors
 
 
-class Member(Registered):
-    """A model that joins the blend. A subclass sets `kind` and supplies `predict`.
+class Part(Registered):
+    """A piece of a predictor. It saves its attributes, which must be JSON values or numpy arrays.
 
-    It saves its attributes, which must be JSON values or numpy arrays. `task` holds the
-    frequency, seasons and horizon.
+    `task` holds the frequency, the seasons and the horizon.
     """
 
     def __init__(self, task: Task) -> None:
         self.task = task
+
+    @property
+    def history_length(self) -> int:
+        """How many of a series' latest points it reads."""
+        return self.task.context_length
+
+    def findings(self) -> dict[str, Any]:
+        """What it adds to the report, by the names of `TransferReport`'s fields."""
+        return {}
+
+    def to(self, device: torch.device) -> None:
+        """Move to `device`, if it has any use for one."""
+
+    def to_saved(self) -> Saved:
+        return split_arrays({name: each for name, each in vars(self).items() if name != "task"})
+
+    @classmethod
+    def from_saved(cls, task: Task, config: dict[str, Any], tensors: dict[str, Tensor]) -> Any:
+        part = cls(task)
+        vars(part).update(join_arrays(config, tensors))
+        return part
+
+
+class Member(Part):
+    """A model that joins the blend. A subclass sets `kind` and supplies `predict`."""
 
     def trust(self, target: PackedSeries) -> float:
         """Its weight before any evidence, beside 1 for all networks together. 0 leaves it out."""
@@ -42,22 +66,6 @@ class Member(Registered):
     def parts(self, series: PackedSeries, horizon: int) -> dict[str, np.ndarray]:
         """(series, horizon) curves that the median holds besides its trend, such as "season"."""
         return {}
-
-    def findings(self) -> dict[str, Any]:
-        """What it adds to the report, by the names of `TransferReport`'s fields."""
-        return {}
-
-    def to(self, device: torch.device) -> None:
-        """Move to `device`, if it has any use for one."""
-
-    def to_saved(self) -> Saved:
-        return split_arrays({name: each for name, each in vars(self).items() if name != "task"})
-
-    @classmethod
-    def from_saved(cls, task: Task, config: dict[str, Any], tensors: dict[str, Tensor]) -> Any:
-        member = cls(task)
-        vars(member).update(join_arrays(config, tensors))
-        return member
 
 
 def split_arrays(state: dict[str, Any]) -> Saved:

@@ -10,6 +10,7 @@ from gluonts_tfc.core.limits import MAX_HORIZON
 from gluonts_tfc.core.quantiles import LEVELS
 from gluonts_tfc.core.task import Task
 from gluonts_tfc.predictor.known_series import SeriesIndex, training_row
+from gluonts_tfc.predictor.provenance import Provenance
 from gluonts_tfc.series.floor import forecast_floors
 from gluonts_tfc.series.packed import PackedSeries, pack_batches
 from gluonts_tfc.series.reading import read_batches
@@ -41,13 +42,21 @@ class Contexts:
 
 
 def read_contexts(
-    dataset: Iterable[Mapping[str, Any]], task: Task, floor_seen: bool, index: SeriesIndex
+    dataset: Iterable[Mapping[str, Any]],
+    task: Task,
+    length: int,
+    floor_seen: bool,
+    index: SeriesIndex,
+    provenance: Provenance,
 ) -> Iterator[Contexts]:
-    """Check and pack `dataset`, reading no further than the batch that is asked for."""
-    size = min(_BATCH_SIZE, _BATCH_POINTS // (task.context_length + task.horizon * len(LEVELS)))
+    """Check `dataset` and pack up to `length` points a series, one batch at a time."""
+    size = min(_BATCH_SIZE, _BATCH_POINTS // (length + task.horizon * len(LEVELS)))
     for entries, details, targets in read_batches(dataset, task.freq, size=size):
+        for entry, each, points in zip(entries, details, targets.lengths.tolist(), strict=True):
+            if entry.get("item_id") is not None:
+                provenance.require_past(each, points, task.context_length)
         gaps = targets.end_gaps()
-        series = pack_batches([(details, targets.tails(task.context_length, gaps))])
+        series = pack_batches([(details, targets.tails(length, gaps))])
         rows = np.array([training_row(index, entry) for entry in entries])
         series = replace(
             series, skipped=targets.lengths - gaps - series.lengths, training_rows=rows

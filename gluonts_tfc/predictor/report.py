@@ -5,8 +5,6 @@ from typing import Any, NamedTuple
 
 from gluonts_tfc.members.network import NeighbourTable
 
-_WINDOWS_FOR_A_VERDICT, _SMALLEST_DIFFERENCE = 10, 0.01
-
 
 class Neighbour(NamedTuple):
     source_id: str
@@ -39,26 +37,21 @@ class TransferReport:
 
     @property
     def gain(self) -> float | None:
-        """The share of the target-only model's validation loss that the blend saves."""
+        """The share of the target-only model's validation loss that the blend saves.
+
+        That compares two models. It does not tell whether a source helped.
+        """
         if not self.validation_loss.get("target_only"):
             return None
         return 1 - self.validation_loss["blend"] / self.validation_loss["target_only"]
 
     def summary(self) -> str:
-        blend = ", ".join(
-            f"{weight:.0%} {name.replace('_', '-')}" for name, weight in self.blend.items()
-        )
-        if self.gain is None:
-            return f"Transfer was not validated on these series. Blend: {blend}."
-        verdict, side = ("helped", "lower") if self.gain > 0 else ("did not help", "higher")
-        if abs(self.gain) < _SMALLEST_DIFFERENCE:
-            verdict = "made little difference"
-        if self.validation_windows < _WINDOWS_FOR_A_VERDICT:
-            verdict = "has too little evidence for a verdict"
-        return (
-            f"Transfer {verdict}: the loss on {self.validation_windows} held-out windows is "
-            f"{abs(self.gain):.1%} {side} than from the target alone. Blend: {blend}."
-        )
+        """The blend and the held-out losses, in words."""
+        weights = ", ".join(f"{each:.0%} {_words(name)}" for name, each in self.blend.items())
+        losses = ", ".join(f"{_words(n)} {each:.3f}" for n, each in self.validation_loss.items())
+        if not losses:
+            return f"Blend: {weights}. No held-out points tested it."
+        return f"Blend: {weights}. Loss on {self.validation_windows} held-out windows: {losses}."
 
     def neighbours(self, item_id: Any) -> list[Neighbour]:
         """The source windows that this series borrowed. Series without ids go by position."""
@@ -76,3 +69,7 @@ class TransferReport:
             Neighbour(table.source_ids[source], int(end), float(distance))
             for source, end, distance in zip(*columns, strict=True)
         ]
+
+
+def _words(name: str) -> str:
+    return name.replace("_", "-")

@@ -1,24 +1,25 @@
-"""A predictor's members as JSON and tensors, and the migration from format 1."""
+"""A predictor's parts as JSON and tensors, and the migration from format 1."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from gluonts_tfc.core.task import Task
-from gluonts_tfc.members.base import Member, Saved, nest, unnest
+from gluonts_tfc.members.base import Part, Saved, nest, unnest
 
 
-def save_members(members: dict[str, Member]) -> Saved:
+def save_parts(parts: Mapping[str, Part]) -> Saved:
     configs = {}
     tensors: dict[str, Any] = {}
-    for name, member in members.items():
-        config, own = member.to_saved()
-        configs[name] = {"kind": member.kind, "config": config}
+    for name, part in parts.items():
+        config, own = part.to_saved()
+        configs[name] = {"kind": part.kind, "config": config}
         tensors |= nest(name, own)
     return configs, tensors
 
 
-def open_members(task: Task, configs: dict[str, Any], tensors: dict[str, Any]) -> dict[str, Any]:
+def open_parts(task: Task, configs: dict[str, Any], tensors: dict[str, Any]) -> dict[str, Any]:
     return {
-        name: Member.of_kind(saved["kind"]).from_saved(task, saved["config"], unnest(name, tensors))
+        name: Part.of_kind(saved["kind"]).from_saved(task, saved["config"], unnest(name, tensors))
         for name, saved in configs.items()
     }
 
@@ -34,10 +35,12 @@ def from_format_1(config: dict[str, Any], tensors: dict[str, Any]) -> Saved:
         table = neighbours if name == "adapted" else {}
         members[name] = {"kind": "network", "config": {"network": network, "neighbours": table}}
         moved |= nest(f"{name}/network", unnest(name, tensors))
+    weights = "unknown" if pretrained else "random"
     changes = {
         "members": members,
         "blend": {"weights": report.pop("blend"), "widths": config["widths"], **report},
         "index": config["adapters"] or {},
-        "provenance": {"weights": "unknown" if pretrained else "random"},
+        "provenance": {"weights": weights, "adapted_to_unknown": "adapted" in members},
+        "adjustments": {},
     }
     return config | changes, moved

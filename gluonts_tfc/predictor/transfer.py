@@ -4,6 +4,7 @@ import copy
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,8 @@ from gluonts_tfc.core.quantiles import LEVELS
 from gluonts_tfc.core.ranks import is_main_process
 from gluonts_tfc.core.task import Task
 from gluonts_tfc.core.threads import sharing_cores
-from gluonts_tfc.members.base import Member, Saved
+from gluonts_tfc.members.adjustment import Adjustment, around
+from gluonts_tfc.members.base import Member, Part, Saved
 from gluonts_tfc.members.blend import Blend
 from gluonts_tfc.members.network import NetworkMember
 from gluonts_tfc.network import ForecastNetwork
@@ -30,7 +32,8 @@ from gluonts_tfc.predictor.forecasts import QuantileFunction, as_forecasts
 from gluonts_tfc.predictor.known_series import SeriesIndex
 from gluonts_tfc.predictor.provenance import Provenance
 from gluonts_tfc.predictor.report import TransferReport
-from gluonts_tfc.predictor.saving import from_format_1, open_members, save_members
+from gluonts_tfc.predictor.saving import from_format_1, open_parts, save_parts
+from gluonts_tfc.series import PackedSeries
 
 _CLASS_PATH = "gluonts_tfc.predictor.TransferPredictor"  # saved models name it, wherever it lives
 
@@ -47,7 +50,9 @@ class TransferPredictor(Predictor):
     blend
         Their weights, the intervals' calibration, and the evidence for both.
     provenance
-        Where the weights come from.
+        What the model has learnt from.
+    adjustments
+        The steps around the blend by name, from the outermost in.
     floor_seen
         Whether the training data showed that series stay at or above zero.
     index
@@ -66,6 +71,7 @@ class TransferPredictor(Predictor):
         members: dict[str, Member],
         blend: Blend,
         provenance: Provenance,
+        adjustments: dict[str, Adjustment] | None = None,
         floor_seen: bool = False,
         index: SeriesIndex | None = None,
         transformation: Transformation | None = None,
@@ -76,6 +82,7 @@ class TransferPredictor(Predictor):
         self.members = members
         self.blend = blend
         self.provenance = provenance
+        self.adjustments = adjustments or {}
         self.floor_seen = floor_seen
         self.index = index or {}
         self.transformation = transformation
@@ -89,7 +96,7 @@ class TransferPredictor(Predictor):
     @property
     def report(self) -> TransferReport:
         blend, pretrained = self.blend, self.provenance.weights != "random"
-        found = {key: it for each in self.members.values() for key, it in each.findings().items()}
+        found = {key: it for each in self._parts() for key, it in each.findings().items()}
         return TransferReport(
             blend.weights, blend.validation_loss, blend.validation_windows, pretrained, **found
         )
@@ -98,8 +105,8 @@ class TransferPredictor(Predictor):
         if device == "auto":
             device = "cuda" if torch.cuda.is_available() else "cpu"
         self.device = torch.device(device)
-        for member in self.members.values():
-            member.to(self.device)
+        for part in self._parts():
+            part.to(self.device)
         return self
 
     def predict(
@@ -136,7 +143,7 @@ class TransferPredictor(Predictor):
             point = self._forecast(contexts).at([0.5])[0]
             parts: dict[str, np.ndarray] = {}
             for rows, series, steps in contexts.passes(self.task):
-                for name, part in self.blend.parts(self.members, series, steps.max() + 1).items():
+                for name, part in self._parts_of(series, int(steps.max()) + 1).items():
                     scaled = np.take_along_axis(part, steps, 1) * series.units[:, None]
                     parts.setdefault(name, np.zeros_like(point))[rows] = scaled
             parts = {"trend": point - sum(parts.values()), **parts}
@@ -151,14 +158,31 @@ class TransferPredictor(Predictor):
 
     def _contexts(self, dataset: Dataset) -> Iterator[Contexts]:
         entries = transformed(dataset, self.transformation, is_train=False)
-        return read_contexts(entries, self.task, self.floor_seen, self.index)
+        length = max(part.history_length for part in self._parts())
+        return read_contexts(
+            entries, self.task, length, self.floor_seen, self.index, self.provenance
+        )
+
+    def _parts(self) -> list[Part]:
+        return [*self.adjustments.values(), *self.members.values()]
+
+    def _parts_of(self, series: PackedSeries, horizon: int) -> dict[str, np.ndarray]:
+        parts: dict[str, np.ndarray] = {}
+        inner = [*self.adjustments.values()]
+        while inner:
+            adjustment = inner.pop(0)
+            forecast = around(inner, partial(self.blend.predict, self.members))
+            parts |= adjustment.parts(series, horizon, forecast)
+            series = adjustment.remove(series)
+        return self.blend.parts(self.members, series, horizon) | parts
 
     @sharing_cores()
     def _forecast(self, contexts: Contexts) -> QuantileFunction:
         shape = len(contexts.entries), self.prediction_length, len(LEVELS)
         result = torch.empty(shape, dtype=torch.float32)
+        forecast = around(self.adjustments.values(), partial(self.blend.predict, self.members))
         for rows, series, steps in contexts.passes(self.task):
-            quantiles = self.blend.predict(self.members, series, int(steps.max()) + 1)
+            quantiles = forecast(series, int(steps.max()) + 1)
             result[rows] = quantiles[np.arange(len(rows))[:, None], steps]
         return QuantileFunction.of(result, contexts, self.task, self.blend.widths)
 
@@ -198,17 +222,19 @@ class TransferPredictor(Predictor):
         return predictor
 
     def _to_saved(self) -> Saved:
-        members, tensors = save_members(self.members)
+        members, tensors = save_parts(self.members)
+        adjustments, more = save_parts(self.adjustments)
         config = {
             "task": asdict(self.task),
             "members": members,
+            "adjustments": adjustments,
             "blend": asdict(self.blend),
             "provenance": asdict(self.provenance),
             "floor_seen": self.floor_seen,
             "index": self.index,
             "transformation": serde.encode(self.transformation),
         }
-        return config, tensors
+        return config, tensors | more
 
 
 def open_predictor(path: str | Path, device: str | None = None) -> tuple[TransferPredictor, Any]:
@@ -219,9 +245,15 @@ def open_predictor(path: str | Path, device: str | None = None) -> tuple[Transfe
             config, tensors = from_format_1(config, tensors)
         task = config["task"]
         task = Task(**task | {name: tuple(task[name]) for name in ("seasons", "quantiles")})
-        members = open_members(task, config["members"], tensors)
-        rest = Blend(**config["blend"]), Provenance(**config["provenance"]), config["floor_seen"]
-        predictor = TransferPredictor(task, members, *rest, config["index"])
+        predictor = TransferPredictor(
+            task,
+            open_parts(task, config["members"], tensors),
+            Blend(**config["blend"]),
+            Provenance.from_saved(config["provenance"]),
+            open_parts(task, config["adjustments"], tensors),
+            config["floor_seen"],
+            config["index"],
+        )
         return predictor.to(device or "auto"), config["transformation"]
     except (LookupError, TypeError, RuntimeError) as error:
         raise ValueError(f"The model in {path} is damaged or needs other code: {error!r}") from None

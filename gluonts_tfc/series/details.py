@@ -24,6 +24,12 @@ class Details:
     static: Mapping[str, str] = field(default_factory=dict)  # its group in each grouping
 
 
+def is_dated(entry: Any) -> bool:
+    if not (isinstance(entry, Mapping) and isinstance(entry.get("start"), pd.Period)):
+        return False
+    return not isinstance(entry.get("info"), Mapping) or bool(entry["info"].get("dated", True))
+
+
 def read_details(entry: Mapping[str, Any], item_id: Any) -> Details:
     """`load_dataset` puts the covariates' names, and whether the dates are real, in `info`."""
     info = entry["info"] if isinstance(entry.get("info"), Mapping) else {}
@@ -36,7 +42,7 @@ def read_details(entry: Mapping[str, Any], item_id: Any) -> Details:
     }
     known = _rows(entry, _KNOWN, names.get("known", []))
     past = _rows(entry, _PAST, names.get("past", []))
-    return Details(item_id, start, bool(start and info.get("dated", True)), known, past, static)
+    return Details(item_id, start, is_dated(entry), known, past, static)
 
 
 def _rows(

@@ -4,10 +4,12 @@ import zlib
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from gluonts_tfc.core import clock
 from gluonts_tfc.series.details import Details
 from gluonts_tfc.series.ragged import Ragged, in_batches
 
@@ -53,6 +55,18 @@ class PackedSeries:
 
     def without_last(self, points: np.ndarray | int) -> "PackedSeries":
         return replace(self, ends=np.maximum(self.ends - points, self.starts))
+
+    def end_times(self) -> list[int | None]:
+        """When each series' last period ends, as `clock` counts; None where it is undated."""
+        time, ends = cache(clock.time), (self.skipped + self.lengths).tolist()
+        pairs = zip(self.details, ends, strict=True)
+        return [time(each.start, end) if each.dated else None for each, end in pairs]
+
+    def until(self, moment: int) -> "PackedSeries":
+        """Without the periods that end after `moment`, which can leave a series empty."""
+        steps = cache(clock.steps_until)
+        kept = [steps(each.start, moment) if each.dated else np.inf for each in self.details]
+        return self.without_last((self.skipped + self.lengths - kept).clip(0).astype(int))
 
     def in_fixed_order(self) -> "PackedSeries":
         """Sorted by content, so that the order in which they were given changes nothing."""

@@ -1,4 +1,6 @@
 import copy
+from contextlib import nullcontext
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -7,10 +9,13 @@ from gluonts.dataset.common import MetaData, TrainDatasets
 from gluonts.dataset.split import split
 from gluonts.ev.metrics import MASE, SMAPE, AverageMeanScaledQuantileLoss
 from gluonts.model import evaluate_model
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from gluonts_tfc import DATSINGEstimator
 from gluonts_tfc.backtest import backtest
 from gluonts_tfc.datasets import load_dataset
+from tests.predictor.make_saved import SAVED
 
 HORIZON = 4
 LEVELS = ["mean", "0.1", "0.5", "0.9"]
@@ -25,7 +30,7 @@ def walks(count, length=40, seed=0, start="2010Q1"):
 
 
 def tiny(estimator=DATSINGEstimator, **options):
-    defaults = {"source": walks(8, seed=1), "pretrain_steps": 2, "adapt_steps": 2}
+    defaults = {"source": walks(8, seed=1, start="1990Q1"), "pretrain_steps": 2, "adapt_steps": 2}
     shape = {"pretrained": None, "width": 16, "pool_size": 200}
     return estimator("Q", **{"prediction_length": HORIZON, **defaults, **shape, **options})
 
@@ -37,6 +42,9 @@ class Recorder(DATSINGEstimator):
         self.excluded, self.shown, self.starts = lengths(exclude), [], []
         self.zero_shot = super().pretrain(exclude)
         return self.zero_shot
+
+    def with_source(self, source):
+        return self
 
     def train_from(self, predictor, training_data):
         self.shown.append(lengths(training_data))
@@ -105,13 +113,17 @@ def test_series_are_cut_at_one_date_unless_asked_otherwise():
         backtest(estimator, [*walks(1), *walks(2, 20, 3)])
 
 
-def test_a_rolling_test_set_is_not_trained_on_its_own_answers():
-    train = walks(2, 32)
-    test = [{**entry, "target": entry["target"][:end]} for end in (36, 40) for entry in walks(2)]
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [0, 2, 1, 3], [3, 1, 2, 0]])
+@pytest.mark.parametrize("named", [True, False])
+def test_a_rolling_test_set_is_not_trained_on_its_own_answers(order, named):
+    whole = [{**entry, "item_id": entry["item_id"] if named else None} for entry in walks(2)]
+    test = [{**entry, "target": entry["target"][:end]} for end in (36, 40) for entry in whole]
     estimator = recorder()
-    result = backtest(estimator, TrainDatasets(MetaData(freq="Q"), train, test))
-    assert estimator.shown == [{"0-0": 36, "0-1": 36}]
-    assert len(result.forecasts) == 2 * HORIZON
+    data = TrainDatasets(MetaData(freq="Q"), walks(2, 32), [test[row] for row in order])
+    result = backtest(estimator, data)
+    assert list(estimator.shown[0].values()) == [36, 36]
+    expected = np.concatenate([entry["target"][36:] for entry in whole])
+    assert sorted(result.forecasts["actual"]) == sorted(expected)
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -137,7 +149,8 @@ def test_values_after_the_cutoff_change_no_forecast(copy_in_source):
             "longer": whole,
             "rescaled": [{**entry, "target": 3 * entry["target"] + 7} for entry in whole],
         }
-        estimator = tiny(source=[*walks(8, seed=1), *copies[copy_in_source]])
+        undated = [{**entry, "info": {"dated": False}} for entry in copies[copy_in_source]]
+        estimator = tiny(source=[*walks(8, seed=1), *undated])
         result = backtest(estimator, data, cutoffs=2)
         return [frame[LEVELS].to_numpy() for _, frame in result.forecasts.groupby("cutoff")]
 
@@ -159,3 +172,67 @@ def test_values_after_the_cutoff_change_no_forecast(copy_in_source):
 def test_impossible_backtests_are_refused(data, options, message):
     with pytest.raises(ValueError, match=message):
         backtest(recorder(), data, **options)
+
+
+def first_forecasts(target, source):
+    result = backtest(tiny(source=source, k=5), target)
+    return result.forecasts[LEVELS].to_numpy()
+
+
+@cache
+def untouched():
+    return first_forecasts(walks(2), [*walks(3, 48, 1), *walks(2, 140, 2, "2009-01")])
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 2**32 - 1), st.sampled_from([0.0, -5.0, 1e6]))
+def test_no_value_after_the_cutoff_in_target_or_source_changes_a_forecast(seed, size):
+    rng = np.random.default_rng(seed)
+    target, quarters, months = walks(2), walks(3, 48, 1), walks(2, 140, 2, "2009-01")
+    for entries, first_hidden in ((target, 36), (quarters, 36), (months, 120)):
+        for entry in entries:
+            hidden = entry["target"][first_hidden:]
+            hidden[:] = np.where(rng.random(len(hidden)) < 0.7, size * rng.random(), hidden)
+    np.testing.assert_array_equal(first_forecasts(target, quarters + months), untouched())
+
+
+def test_the_last_value_before_the_cutoff_in_the_source_does_count():
+    months = walks(2, 140, 2, "2009-01")
+    months[0]["target"][119] += 30
+    assert not np.array_equal(first_forecasts(walks(2), walks(3, 48, 1) + months), untouched())
+
+
+def test_a_source_that_lies_after_the_cutoff_is_refused():
+    with pytest.raises(ValueError, match="no value before the cut-off, 2019-01-01"):
+        backtest(tiny(source=walks(3, start="2019Q1", seed=1)), walks(2))
+
+
+def starting_from(folder):
+    return DATSINGEstimator("Q", HORIZON, pretrained=folder, adapt_steps=1, k=0, adversary_weight=0)
+
+
+def undated(entries):
+    return [{**entry, "info": {"dated": False}} for entry in entries]
+
+
+@pytest.mark.parametrize(
+    ("learn", "data", "message"),
+    [
+        (lambda: tiny(source=walks(4, 37, 1)).pretrain(), walks(2), "up to 2019-04-01"),
+        (lambda: tiny().train(walks(2, 40, 5)), walks(2), "up to 2020-01-01"),
+        (lambda: tiny(source=undated(walks(2))).pretrain(), undated(walks(2)), "series '0-0'"),
+        (lambda: tiny(source=walks(4, 36, 1)).train(walks(1, 36)), walks(1), None),
+    ],
+)
+def test_weights_that_saw_the_hidden_period_are_refused(learn, data, message, tmp_path):
+    learn().serialize(tmp_path)
+    with pytest.raises(ValueError, match=message) if message else nullcontext():
+        assert np.isfinite(backtest(starting_from(tmp_path), data).scores["MASE"]).all()
+
+
+def test_weights_without_a_record_are_refused_if_adapted_and_doubted_otherwise(tmp_path):
+    with pytest.raises(ValueError, match="without a record"):
+        backtest(starting_from(SAVED / "format-1" / "DATSINGEstimator"), walks(2))
+    tiny().create_predictor(None, tiny().create_lightning_module()).serialize(tmp_path)
+    with pytest.warns(UserWarning, match="do not record what they learnt"):
+        backtest(starting_from(tmp_path), walks(2))

@@ -40,7 +40,7 @@ def test_a_table_becomes_the_forecast_that_python_gives(run):
     assert table["date"].tolist() == ["2025-03-31", "2025-06-30"] * 3
     assert Path("f.png").read_bytes().startswith(b"\x89PNG")
     assert {str(path) for path in files()} == {"sales.csv", "others.csv", "f.csv", "f.png"}
-    assert printed.out == "" and "Transfer" in printed.err and "warning" not in printed.err
+    assert printed.out == "" and "Blend" in printed.err and "warning" not in printed.err
 
     data = load_dataset("sales.csv").train
     options = {"source": "others.csv", "seed": 3, "trainer_kwargs": {"max_steps": 2}}
@@ -65,11 +65,12 @@ def test_a_saved_model_repeats_its_forecast_in_every_format(run):
     run("forecast sales.csv --model model -o f.xlsx --plot parts.pdf --picture parts --series NA")
     cells = openpyxl.load_workbook("f.xlsx").active["A"][1::2]
     assert [(cell.value, cell.data_type) for cell in cells] == [(name, "s") for name in IDS]
-    assert "may have seen" in run("backtest sales.csv --model model", status=1).err
+    assert "A backtest would flatter" in run("backtest sales.csv --model model", status=1).err
 
 
 def test_pretrained_weights_serve_a_backtest_and_a_forecast(run):
-    run("pretrain others.csv --output base --from-scratch --max-steps 2 --exclude sales.csv")
+    pd.read_csv("others.csv")[:18].to_csv("older.csv", index=False)
+    run("pretrain older.csv --output base --from-scratch --max-steps 2 --exclude sales.csv")
     assert list(TransferPredictor.load("base").members) == ["zero_shot"]
     before = files()
 
@@ -78,7 +79,7 @@ def test_pretrained_weights_serve_a_backtest_and_a_forecast(run):
     lines = printed.out.splitlines()
     assert lines[0] == "sales.csv: 3 series scored, horizon 3, 2 cut-offs"
     assert [line[:14].strip() for line in lines[3:6]] == ["DATSING", "zero-shot", "seasonal naive"]
-    assert lines[-1].startswith("Cut-off 2. Transfer")
+    assert lines[-1].startswith("Cut-off 2. Blend")
     actual = load_dataset("sales.csv").train[0]["target"][-6:]
     np.testing.assert_allclose(read("b.csv").query("item_id == '007'")["actual"], actual)
 
@@ -165,3 +166,11 @@ def test_a_mistake_in_the_input_shows_before_the_slow_imports(tmp_path):
     finished = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert finished.returncode == 1 and "There is no file" in finished.stderr
     assert "torch" not in finished.stderr and "matplotlib" not in finished.stderr
+
+
+def test_a_saved_model_refuses_the_new_rows_alone(run):
+    run(f"forecast sales.csv --horizon 2 --save model {QUICK}")
+    Path("new.csv").write_text("Date,NA\n2025-03-31,50\n")
+    for flags in ("", "--horizon 3 --max-steps 1"):
+        printed = run(f"forecast new.csv --model model {flags}", status=1)
+        assert "pass the old rows together with the new" in printed.err
