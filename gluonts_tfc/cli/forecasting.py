@@ -17,7 +17,7 @@ import gluonts_tfc
 from gluonts_tfc import backtest as backtesting
 from gluonts_tfc.cli import representations
 from gluonts_tfc.cli.inputs import read_data, read_other, training_options
-from gluonts_tfc.cli.outputs import check_outputs, note, write_results
+from gluonts_tfc.cli.outputs import check_output_rows, check_outputs, note, write_results
 from gluonts_tfc.core import frequency
 from gluonts_tfc.datasets.frames import DEFAULT_QUANTILES, forecast_frame
 from gluonts_tfc.datasets.recordings import holds_recordings
@@ -39,6 +39,7 @@ def forecast(args: Namespace) -> None:
     data = _read_for(args, model)
     shown = _series_to_show(args, data)
     estimator = _create_estimator(args, data, model)
+    check_output_rows(args, len(data.train) * estimator.prediction_length)
     if model is not None and _serves_as_it_is(args, model):
         note(args, f"Forecasting with {args.model} as it was saved")
         predictor = model
@@ -57,8 +58,9 @@ def forecast(args: Namespace) -> None:
             return plots.plot_neighbours(predictor, shown[0], source)
         return plots.plot_domains(predictor, data.train, source)
 
+    write_results(args, save=predictor.serialize)
     table = forecast_frame(predictor.predict(data.train), levels)
-    write_results(args, table, draw, predictor.serialize)
+    write_results(args, table, draw)
 
 
 def backtest(args: Namespace) -> None:
@@ -66,6 +68,7 @@ def backtest(args: Namespace) -> None:
     data = read_data(args)
     model = _load_model(args)
     estimator = _create_estimator(args, data, model)
+    check_output_rows(args, len(data.train) * estimator.prediction_length * args.cutoffs)
     result = backtesting.backtest(estimator, data, args.cutoffs, args.step, args.per_series)
     print(
         f"{args.data}: {result.by_series['item_id'].nunique():,} series scored, horizon "

@@ -2,25 +2,41 @@
 
 import re
 import warnings
+from fractions import Fraction
 
 import pandas as pd
 
 _SPELLING = re.compile(r"(\d*)([A-Za-z]+)(-[A-Za-z]{3})?")
+_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)(D|h|min|T|s)", re.IGNORECASE)
+# pandas has no periods of business years, quarters, months or hours, nor of custom business days.
+# Each counts as the plain unit, in which closed hours and days are gaps.
 _UNITS = {
-    **dict.fromkeys(["Y", "YE", "YS", "A", "AS", "BY", "BYE", "BYS"], "Y"),
+    **dict.fromkeys(["Y", "YE", "YS", "A", "AS", "BA", "BAS", "BY", "BYE", "BYS"], "Y"),
     **dict.fromkeys(["Q", "QE", "QS", "BQ", "BQE", "BQS"], "Q"),
-    **dict.fromkeys(["M", "ME", "MS", "BM", "BME", "BMS"], "M"),
+    **dict.fromkeys(["M", "ME", "MS", "BM", "BME", "BMS", "CBM", "CBME", "CBMS"], "M"),
+    **dict.fromkeys(["B", "C"], "B"),
+    **dict.fromkeys(["H", "BH", "CBH"], "h"),
     **dict.fromkeys(["MIN", "T"], "min"),
-    **{"W": "W", "D": "D", "B": "B", "H": "h", "S": "s"},
+    **{"W": "W", "D": "D", "S": "s"},
 }
 _SECONDS = {"s": 1, "min": 60, "h": 3_600, "D": 86_400, "W": 604_800}
 _MONTHS = {"M": 1, "Q": 3, "Y": 12}
 _DAY, _WEEK, _YEAR = 86_400, 604_800, 31_557_600
 
 
+def _in_one_unit(freq: str) -> str:
+    """Write "0.5h" as "30min" and "1h30min" as "90min". Other spellings stay as they are."""
+    if _SPELLING.fullmatch(freq) or _DURATION_PART.sub("", freq):
+        return freq
+    parts = _DURATION_PART.findall(freq)
+    seconds = sum(Fraction(count) * _SECONDS[_UNITS[name.upper()]] for count, name in parts)
+    units = [unit for unit in ("D", "h", "min", "s") if seconds % _SECONDS[unit] == 0]
+    return f"{seconds // _SECONDS[units[0]]}{units[0]}" if units else freq
+
+
 def _parse(freq: str) -> tuple[int, str, str]:
     """Split into (multiple, unit, anchor)."""
-    match = _SPELLING.fullmatch(freq.strip())
+    match = _SPELLING.fullmatch(_in_one_unit(freq.strip()))
     # pandas reads "ms" as milliseconds, and only "MS" as month starts.
     if not match or match[2] == "ms" or match[2].upper() not in _UNITS or int(match[1] or 1) < 1:
         raise ValueError(

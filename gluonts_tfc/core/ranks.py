@@ -2,6 +2,8 @@
 
 import atexit
 import os
+import sys
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -45,13 +47,36 @@ def _leave_process_group() -> None:
         torch.distributed.destroy_process_group()
 
 
-def cluster_layout(devices: Any) -> dict[str, Any]:
-    """One device, unless `torchrun` started several processes or the user asks for `devices`."""
-    strategy = "ddp_find_unused_parameters_true"
+def cluster_layout(trainer_kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The `Trainer`'s options with devices, nodes and strategy settled.
+
+    That is one device, unless `torchrun` started several processes or the user asks for more.
+    """
+    from lightning.pytorch.plugins.environments import ClusterEnvironment, LightningEnvironment
+
+    distributed = {"strategy": "ddp_find_unused_parameters_true"}
     if _torchrun_processes() > 1:
         local = int(os.environ["LOCAL_WORLD_SIZE"])
-        return {"devices": local, "num_nodes": _torchrun_processes() // local, "strategy": strategy}
+        nodes = _torchrun_processes() // local
+        return {"devices": local, "num_nodes": nodes, **distributed, **trainer_kwargs}
+    options = {"devices": 1, **trainer_kwargs}
+    devices = options["devices"]
     count = len(devices) if isinstance(devices, list) else devices
     if devices in ("auto", -1):
-        count = torch.cuda.device_count()
-    return {"strategy": strategy} if count not in (0, 1, "1") else {"devices": 1}
+        count = torch.cuda.device_count() if options["accelerator"] != "cpu" else 1
+    if count not in (0, 1, "1") or options.get("num_nodes", 1) > 1:
+        if "strategy" in options or not (hasattr(sys, "ps1") or sys.flags.interactive):
+            return {**distributed, **options}
+        # Lightning could only fork here, which fails once CUDA is in use, as it is between stages.
+        warnings.warn(
+            f"devices={devices!r} needs a script: a notebook cannot start the other processes. "
+            "Training on one device.",
+            stacklevel=1,
+        )
+        options |= {"devices": devices[:1] if isinstance(devices, list) else 1, "num_nodes": 1}
+    # Left to itself, Lightning takes the tasks of a SLURM or MPI job for the ranks of one training.
+    plugins = options.get("plugins") or []
+    plugins = plugins if isinstance(plugins, list) else [plugins]
+    if not any(isinstance(each, ClusterEnvironment) for each in plugins):
+        options["plugins"] = [*plugins, LightningEnvironment()]
+    return options

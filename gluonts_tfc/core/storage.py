@@ -2,12 +2,13 @@
 
 `model.json` names the one tensor file that belongs to it. Saving writes that file first and
 then swaps the JSON in, so a crash at any moment leaves the old model or the new one, whole.
+No two saves use the same name for their tensors, so simultaneous ones need no lock.
 """
 
 import hashlib
 import json
-import os
 import re
+import secrets
 from pathlib import Path
 from typing import Any
 
@@ -15,26 +16,17 @@ import safetensors.torch
 import torch
 
 from gluonts_tfc import __version__
+from gluonts_tfc.core.files import partial_file, replacing, write_atomically
 
 FORMAT_VERSION = 2
 _MANIFEST = "model.json"
-_TENSOR_FILE = re.compile(r"tensors-[0-9a-f]{16}\.safetensors")
+_TENSOR_FILE = re.compile(r"tensors-[0-9a-f]{16}(-(?P<token>[0-9a-f]{8}))?\.safetensors")
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _tensor_file(content: bytes) -> str:
-    return f"tensors-{hashlib.sha256(content).hexdigest()[:16]}.safetensors"
+def check_replaceable(folder: Path) -> None:
+    """Refuse a folder whose `model.json` is damaged, too new or another program's."""
+    if (folder / _MANIFEST).exists():
+        _read_manifest(folder)
 
 
 def save(
@@ -42,11 +34,12 @@ def save(
 ) -> None:
     """Save a model of this `kind`, replacing a model that the folder holds, and nothing else."""
     folder = Path(folder)
-    replaced = _read_manifest(folder)["tensors"] if (folder / _MANIFEST).exists() else None
+    check_replaceable(folder)
     content = safetensors.torch.save(
         {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
     )
-    name = _tensor_file(content)
+    token = secrets.token_hex(4)
+    name = f"tensors-{_digest(content)}-{token}.safetensors"
     manifest = {
         "format": FORMAT_VERSION,
         "gluonts_tfc": __version__,
@@ -56,10 +49,23 @@ def save(
     }
     text = json.dumps(manifest, indent=1) + "\n"
     folder.mkdir(parents=True, exist_ok=True)
-    write_atomically(folder / name, content)
-    write_atomically(folder / _MANIFEST, text.encode())
-    if replaced not in (None, name):
-        (folder / str(replaced)).unlink(missing_ok=True)
+    try:
+        with replacing(folder / _MANIFEST, token=token) as partial:
+            write_atomically(folder / name, content, like=partial)
+            partial.write_bytes(text.encode())
+    finally:
+        _delete_unused_tensors(folder)
+
+
+def _delete_unused_tensors(folder: Path) -> None:
+    for path in folder.iterdir():
+        match = _TENSOR_FILE.fullmatch(path.name)
+        # A save that is under way still has its partial JSON. That is checked first: once it is
+        # gone, a `model.json` that names other tensors will never name these again.
+        if not match or partial_file(folder, match["token"]).exists():
+            continue
+        if not (folder / _MANIFEST).exists() or _read_manifest(folder)["tensors"] != path.name:
+            path.unlink(missing_ok=True)
 
 
 def saved_kind(folder: str | Path) -> str:
@@ -73,10 +79,19 @@ def load(folder: str | Path, kind: str) -> tuple[dict[str, Any], dict[str, torch
     if manifest["kind"] != kind:
         raise ValueError(f"{folder} holds a saved {manifest['kind']}, but a {kind} is needed.")
     path = folder / manifest["tensors"]
-    content = path.read_bytes() if path.is_file() else b""
-    if _tensor_file(content) != path.name:
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        if _read_manifest(folder)["tensors"] != path.name:  # a save has just replaced the model
+            return load(folder, kind)
+        content = b""
+    if not path.name.startswith(f"tensors-{_digest(content)}"):
         raise ValueError(f"{path} is missing, truncated or altered. Copy the folder again, whole.")
     return manifest["config"], safetensors.torch.load(content)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from gluonts_tfc.core.task import Task
+from gluonts_tfc.core.threads import sharing_cores
 from gluonts_tfc.members.base import Member, Saved, join_arrays, nest, split_arrays, unnest
 from gluonts_tfc.network import ForecastNetwork
 from gluonts_tfc.network.base import Output
@@ -55,6 +56,7 @@ class NetworkMember(Member):
         ).cpu()
 
     @torch.no_grad()
+    @sharing_cores()
     def output(self, series: PackedSeries) -> Output:
         """The shared weights' reading of each series' latest window."""
         return self.network.forecast(self._read(series)[1], 1)

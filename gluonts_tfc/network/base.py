@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from gluonts_tfc.core.kinds import Registered
 from gluonts_tfc.core.quantiles import LEVELS, MEDIAN
+from gluonts_tfc.core.threads import sharing_cores
 from gluonts_tfc.network.scaling import (
     ECHO_STATISTIC_COUNT,
     STATISTIC_COUNT,
@@ -123,6 +124,7 @@ class ForecastNetwork(Registered, nn.Module):
         self.head = QuantileHead(members, width, horizon)
 
     @classmethod
+    @sharing_cores()
     def from_saved(cls, config: dict[str, Any], tensors: dict[str, Tensor]) -> "ForecastNetwork":
         with torch.random.fork_rng([]):
             network = cls(**config)

@@ -18,6 +18,7 @@ from gluonts.transform import Transformation
 
 from gluonts_tfc import __version__
 from gluonts_tfc.core import storage
+from gluonts_tfc.core.files import write_atomically
 from gluonts_tfc.core.quantiles import LEVELS
 from gluonts_tfc.core.ranks import is_main_process
 from gluonts_tfc.core.task import Task
@@ -201,7 +202,7 @@ class TransferPredictor(Predictor):
             return
         storage.save(path, "predictor", *self._to_saved())
         header = {"model": __version__, "gluonts": Predictor.__version__, "type": _CLASS_PATH}
-        storage.write_atomically(Path(path) / "gluonts-config.json", json.dumps(header).encode())
+        write_atomically(Path(path) / "gluonts-config.json", json.dumps(header).encode())
 
     @classmethod
     def deserialize(cls, path: str | Path, **kwargs: Any) -> "TransferPredictor":

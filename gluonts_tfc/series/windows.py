@@ -73,7 +73,7 @@ class Windows:
         points = cuts.points[:, None] + offsets
         outside = (points < 0) | (points >= self.lengths[cuts.rows, None])
         points = (points + self.starts[cuts.rows, None]).clamp_(0, len(self.values) - 1)
-        windows = self.values.take(points).masked_fill_(outside, torch.nan)
+        windows = self.values[points].masked_fill_(outside, torch.nan)
         return windows[:, : self.context_length], windows[:, self.context_length :]
 
 

@@ -7,6 +7,7 @@ float32. The rare pair for which float32 is too coarse is computed again in floa
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +28,14 @@ _DOUBLING = 2.0**23
 _RESET_EVERY = 16
 _MOST_HALVINGS = 110 * _DOUBLING
 
-entry_point = njit(cache=True, nogil=True, _nrt=False, no_cfunc_wrapper=True, error_model="numpy")
+
+def entry_point(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls. The code is cached if numba can write anywhere."""
+    options = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    try:
+        return njit(cache=True, **options)(function)
+    except RuntimeError:
+        return njit(**options)(function)
 
 
 class Workspace(NamedTuple):

@@ -1,15 +1,17 @@
 """Checkpoints that let a stopped stage of training end where an unbroken one would."""
 
 import hashlib
-import os
 import zipfile
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import lightning.pytorch as pl
 import numpy as np
 import torch
+
+from gluonts_tfc.core.files import replacing
 
 
 class Resumable(pl.callbacks.Checkpoint):
@@ -32,12 +34,10 @@ class Resumable(pl.callbacks.Checkpoint):
         return self.path
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        partial = self.path.with_suffix(".partial")
-        trainer.save_checkpoint(partial, weights_only=False)
-        if trainer.is_global_zero:
-            with partial.open("r+b") as file:
-                os.fsync(file.fileno())
-            partial.replace(self.path)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        # Every rank must make the call, but Lightning writes on the first alone.
+        with replacing(self.path) if trainer.is_global_zero else nullcontext(self.path) as partial:
+            trainer.save_checkpoint(partial, weights_only=False)
 
     def on_save_checkpoint(
         self, trainer: pl.Trainer, module: pl.LightningModule, checkpoint: dict[str, Any]

@@ -19,6 +19,7 @@ from lightning.pytorch.utilities.seed import isolate_rng
 from torch.utils.data import DataLoader
 
 from gluonts_tfc.core.ranks import cluster_layout
+from gluonts_tfc.core.threads import sharing_cores
 from gluonts_tfc.training.callbacks import Bar, Monitor
 from gluonts_tfc.training.checkpoints import Resumable
 from gluonts_tfc.training.module import TrainingModule
@@ -46,6 +47,14 @@ class TrainingRun:
     progress_bar: bool = True
     num_batches_per_epoch: int = 50
     checkpoint_dir: str | Path | None = None
+
+    def __post_init__(self) -> None:
+        precision = self.trainer_kwargs.get("precision")
+        if str(precision) in ("64", "64-true", "16-true", "bf16-true"):
+            raise ValueError(
+                f"precision={precision!r} is not supported: weights are always float32, and series "
+                "are scaled to suit that. Use '32-true', 'bf16-mixed' or '16-mixed'."
+            )
 
     def fit(
         self,
@@ -113,14 +122,15 @@ class TrainingRun:
             "use_distributed_sampler": False,
             "gradient_clip_val": 1.0,
             "precision": "bf16-mixed" if _has_bfloat16(self.device) else "32-true",
-            **cluster_layout(given.get("devices", 1)),
         }
         fixed: dict[str, Any] = {"max_steps": steps, "callbacks": callbacks}
+        if given.get("accelerator", "auto") == "auto":
+            fixed["accelerator"] = self.device  # Lightning would also pick Apple's GPU
         if any(isinstance(each, pl.callbacks.Checkpoint) for each in callbacks):
             fixed["enable_checkpointing"] = True
         if not validates:
             fixed["limit_val_batches"] = 0
-        return pl.Trainer(**{**defaults, **given, **fixed})
+        return pl.Trainer(**cluster_layout({**defaults, **given, **fixed}))
 
     @property
     def device(self) -> str:
@@ -131,8 +141,8 @@ class TrainingRun:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed torch and turn autograd on, then give the caller's state back."""
-    with isolate_rng(), torch.inference_mode(False), torch.enable_grad():
+    """Seed torch and set it up for training, then give the caller's state back."""
+    with isolate_rng(), sharing_cores(), torch.inference_mode(False), torch.enable_grad():
         _seed_torch(seed)
         yield
 
@@ -220,4 +230,7 @@ class _Batches:
         trainer = self.module.trainer
         step = divmod(number, trainer.accumulate_grad_batches)
         key = [self.run.seed, *step, trainer.global_rank, *self.stage.encode()]
-        _seed_torch(int(np.random.SeedSequence(key).generate_state(1)[0]))
+        seed = int(np.random.SeedSequence(key).generate_state(1)[0])
+        _seed_torch(seed)
+        if trainer.strategy.root_device.type == "mps":
+            torch.mps.manual_seed(seed)

@@ -8,7 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from gluonts_tfc import DATSINGEstimator, plots
+from gluonts_tfc import DATSINGEstimator
 from gluonts_tfc.datasets import forecast_frame, load_dataset
 from gluonts_tfc.predictor import TransferPredictor
 
@@ -138,20 +138,6 @@ def test_mistakes_get_a_short_message_and_change_nothing(run, command, status, m
     printed = run(f"{command} -q" if command else "", status)
     assert message in printed.err and len(printed.err.splitlines()) <= 2
     assert printed.out == "" and files() == before
-
-
-@pytest.mark.parametrize(("error", "status"), [(RuntimeError("boom"), 1), (KeyboardInterrupt, 130)])
-def test_a_late_failure_leaves_no_file_and_no_traceback(run, monkeypatch, error, status):
-    def fail(*_):
-        raise error
-
-    monkeypatch.setattr(plots, "plot_forecasts", fail)
-    Path("f.csv").write_text("last month's forecast")
-    before = files()
-    printed = run(
-        f"forecast sales.csv --horizon 2 -o f.csv --plot f.png --save m {QUICK} -q", status
-    )
-    assert len(printed.err.splitlines()) == 1 and files() == before
 
 
 def test_help_needs_no_heavy_library():

@@ -1,7 +1,16 @@
+import multiprocessing
+import os
+import signal
+import sys
+
+import numpy as np
 import pytest
 import torch
+from gluonts.model.predictor import ParallelizedPredictor
 
+from gluonts_tfc import DATSINGEstimator
 from gluonts_tfc.core import threads
+from tests.tiny import dataset, forecast
 
 
 @pytest.fixture(autouse=True)
@@ -26,3 +35,20 @@ def test_a_count_from_the_environment_is_obeyed(monkeypatch):
     torch.set_num_threads(4)
     with threads.sharing_cores():
         assert torch.get_num_threads() == 4
+
+
+def predict_in_forked_workers():
+    multiprocessing.set_start_method("fork", force=True)
+    os.environ["OMP_NUM_THREADS"] = "2"
+    torch.set_num_threads(2)
+    predictor = DATSINGEstimator("Q", 4).pretrain()
+    expected = forecast(predictor, dataset())
+    torch.ones(2**20).sum()  # starts OpenMP's threads, which a fork leaves behind
+    signal.signal(signal.SIGALRM, lambda *_: sys.exit("The workers hang."))
+    signal.alarm(60)
+    found = forecast(ParallelizedPredictor(predictor, num_workers=2), dataset())
+    np.testing.assert_allclose(found, expected, rtol=1e-4)
+
+
+def test_parallelized_predictor_works_after_threaded_work(in_new_process):
+    assert in_new_process(predict_in_forked_workers) == 0
