@@ -38,9 +38,7 @@ DEEPAR_FAILURES = {
 }
 
 
-def test_sound_estimator_passes(monkeypatch):
-    # The real estimators show that this slow check can pass.
-    monkeypatch.delitem(CHECKS, "check_reload_in_new_process")
+def test_sound_estimator_passes(forked_reload):
     assert check_estimator(ToyEstimator("Q", 4)) == dict.fromkeys(CHECKS, "passed")
 
 
@@ -63,7 +61,7 @@ def test_check_fails_on_its_fault(name):
     ),
     expected_failures=DEEPAR_FAILURES,
 )
-def test_deepar(check):
+def test_deepar(check, forked_reload):
     check()
 
 

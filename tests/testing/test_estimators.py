@@ -7,6 +7,8 @@ import pytest
 from gluonts_tfc.testing import parametrize_with_checks
 from tests.tiny import METHODS, tiny
 
+pytestmark = pytest.mark.usefixtures("forked_reload")
+
 
 def run_without_skipping(check):
     try:

@@ -1,5 +1,6 @@
 """What each of two ranks does for `test_distributed.py`. Its argument is a folder for results."""
 
+import gc
 import json
 import os
 import sys
@@ -89,4 +90,5 @@ def main(folder):
 
 
 if __name__ == "__main__":
+    gc.freeze()
     main(Path(sys.argv[1]))
