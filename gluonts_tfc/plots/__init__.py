@@ -1,13 +1,9 @@
 """Pictures. Each function returns a matplotlib `Figure` and leaves pyplot's state alone."""
 
-from gluonts_tfc.plots.figures import (
-    plot_backtest,
-    plot_decomposition,
-    plot_domains,
-    plot_embeddings,
-    plot_forecasts,
-    plot_neighbours,
-)
+from gluonts_tfc.plots.features import plot_domains, plot_embeddings
+from gluonts_tfc.plots.forecasts import plot_decomposition, plot_forecasts
+from gluonts_tfc.plots.neighbours import plot_neighbours
+from gluonts_tfc.plots.scores import plot_backtest
 
 __all__ = [
     "plot_backtest",
