@@ -115,7 +115,14 @@ def _read_for(args: Namespace, model: "TransferPredictor | None") -> TrainDatase
 
 
 def _serves_as_it_is(args: Namespace, model: "TransferPredictor") -> bool:
-    changes = (args.source, args.estimator, args.scope, args.loss, args.season_length)
+    changes: tuple[object, ...] = (
+        args.source,
+        args.estimator,
+        args.scope,
+        args.loss,
+        args.season_length,
+    )
+    changes += (args.holidays, args.upper_bound is not None, args.ignore)
     same_horizon = args.horizon in (None, model.prediction_length)
     return (
         model.provenance.adapted and same_horizon and not any(changes) and not args.pretrain_steps
@@ -138,6 +145,9 @@ def _create_estimator(
         "scope": args.scope,
         "loss": args.loss,
         "season_length": args.season_length,
+        "holidays": args.holidays,
+        "upper_bound": args.upper_bound,
+        "ignore": args.ignore,
         "seed": args.seed,
         **training_options(args),
     }
@@ -147,6 +157,9 @@ def _create_estimator(
             "prediction_length": defaults["prediction_length"] or model.prediction_length,
             "loss": model.task.loss,
             "season_length": model.task.seasons[0],
+            "holidays": model.task.holidays,
+            "upper_bound": model.task.upper_bound,
+            "ignore": model.task.ignore,
         }
     options = defaults | {name: value for name, value in options.items() if value is not None}
     options["prediction_length"] = options["prediction_length"] or usual_horizon

@@ -5,7 +5,7 @@ from typing import Any
 
 from gluonts.dataset.common import TrainDatasets
 
-from gluonts_tfc.cli.arguments import TABLE_FLAGS
+from gluonts_tfc.cli.flags import TABLE_FLAGS
 from gluonts_tfc.cli.outputs import note
 from gluonts_tfc.datasets.loading import load
 from gluonts_tfc.datasets.tables.options import TableOptions

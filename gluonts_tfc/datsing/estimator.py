@@ -104,6 +104,9 @@ class DATSINGEstimator(TransferEstimator):
         progress_bar: bool = True,
         seed: int = 0,
         extra_members: Sequence[str] = (),
+        holidays: str | None = None,
+        upper_bound: float | None = None,
+        ignore: Sequence[tuple[str, str]] = (),
     ) -> None:
         super().__init__(**shared_arguments(locals()))
         self.k = k

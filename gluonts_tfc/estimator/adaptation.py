@@ -4,12 +4,15 @@ The members first learn without each series' latest points. Those points then se
 the intervals' width, and the members go on to learn from everything.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from torch import Tensor
 
 from gluonts_tfc.core.task import Task
 from gluonts_tfc.members import Member
+from gluonts_tfc.members.adjustment import Adjustment, around
 from gluonts_tfc.members.blend import Blend, blend_weights, interval_widths, mix
 from gluonts_tfc.members.evidence import Evidence, held_out_points
 from gluonts_tfc.predictor.provenance import Exposure
@@ -41,35 +44,63 @@ def data_sufficiency(target: PackedSeries) -> float:
     return 1 / (1 + (_HALF_TRUSTED_POINTS / float(target.lengths.sum())) ** 1.5)
 
 
+@dataclass(frozen=True)
+class Adapted:
+    members: dict[str, Member]  # those that have a weight
+    adjustments: dict[str, Adjustment]
+    blend: Blend
+    # The held-out windows and the blend's quantiles for them, before calibration.
+    rehearsal: tuple[Evidence, Tensor] | None = None
+
+    def predict(self, series: PackedSeries, horizon: int) -> Tensor:
+        inner = partial(self.blend.predict, self.members)
+        return around(self.adjustments.values(), inner)(series, horizon)
+
+
+def create_adjustments(task: Task) -> dict[str, Adjustment]:
+    """The steps around the blend, from the outermost in, before they have learnt anything."""
+    return {}
+
+
 def adapt(
-    members: dict[str, Member], target: PackedSeries, settings: AdaptationSettings
-) -> tuple[dict[str, Member], Blend]:
-    """The members that have a weight, after they have learnt from `target`, and their blend."""
+    members: dict[str, Member],
+    adjustments: dict[str, Adjustment],
+    target: PackedSeries,
+    settings: AdaptationSettings,
+) -> Adapted:
     trust = settings.weights or {name: member.trust(target) for name, member in members.items()}
     blend = Blend({name: each / sum(trust.values()) for name, each in trust.items() if each > 0})
-    members = {name: members[name] for name in blend.weights}
+    model = Adapted({name: members[name] for name in blend.weights}, adjustments, blend)
     if settings.weights is None or settings.calibrate:
-        blend = _rehearse(members, target, settings, blend)
-    return {name: member.fit(target, "adapting") for name, member in members.items()}, blend
+        model = _rehearse(model, target, settings)
+    return _fit(model, target, "adapting")
 
 
-def _rehearse(
-    members: dict[str, Member], target: PackedSeries, settings: AdaptationSettings, prior: Blend
-) -> Blend:
+def _fit(model: Adapted, target: PackedSeries, stage: str) -> Adapted:
+    """Each adjustment, and then the members, learn from what the adjustments before leave."""
+    adjustments = {}
+    for name, adjustment in model.adjustments.items():
+        if (fitted := adjustment.fit(target, stage)) is not None:
+            adjustments[name], target = fitted, fitted.remove(target)
+    members = {name: member.fit(target, stage) for name, member in model.members.items()}
+    return replace(model, members=members, adjustments=adjustments)
+
+
+def _rehearse(model: Adapted, target: PackedSeries, settings: AdaptationSettings) -> Adapted:
     points = held_out_points(target, settings.horizon)
     points = np.where(settings.pretraining.saw_more(target.without_last(points)), 0, points)
     evidence = Evidence.held_out(settings.windows(target), points, settings.task)
     if not evidence:
-        return prior
-    earlier = target.without_last(points)
-    fitted = {name: member.fit(earlier, "rehearsing") for name, member in members.items()}
-    forecasts = evidence.forecast(fitted)
+        return model
+    prior, fitted = model.blend, _fit(model, target.without_last(points), "rehearsing")
+    forecasts = evidence.forecast(fitted.members, fitted.adjustments.values())
     weights = settings.weights and prior.weights
     weights = weights or blend_weights(forecasts, evidence, prior.weights)
     forecasts["blend"] = mix(forecasts, weights)
     widths = interval_widths(forecasts["blend"], evidence) if settings.calibrate else prior.widths
     losses = {name: float(evidence.losses(each).mean()) for name, each in forecasts.items()}
-    return Blend(weights, widths, losses, len(evidence))
+    blend = Blend(weights, widths, losses, len(evidence))
+    return replace(model, blend=blend, rehearsal=(evidence, forecasts["blend"]))
 
 
 def is_better(new: Member, old: Member, target: PackedSeries, settings: AdaptationSettings) -> bool:

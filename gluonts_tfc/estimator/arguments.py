@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,7 @@ _RANGES = {
         (1, 1_000_000),
     ),
     "neighbour_share": (0, 1),
+    "upper_bound": (-sys.float_info.max, sys.float_info.max),
     "pool_size": (1, 10_000_000),
 }
 

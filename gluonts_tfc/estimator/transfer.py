@@ -23,11 +23,18 @@ from gluonts_tfc.core.quantiles import LEVELS
 from gluonts_tfc.core.task import Loss, Task
 from gluonts_tfc.core.threads import sharing_cores
 from gluonts_tfc.datasets.source import pack_source
-from gluonts_tfc.estimator.adaptation import AdaptationSettings, adapt, data_sufficiency, is_better
+from gluonts_tfc.estimator.adaptation import (
+    AdaptationSettings,
+    adapt,
+    create_adjustments,
+    data_sufficiency,
+    is_better,
+)
 from gluonts_tfc.estimator.arguments import Arguments, InMemorySource
 from gluonts_tfc.estimator.learners import NetworkLearner, TrainingSettings
 from gluonts_tfc.estimator.pretraining import Start, pretrain
 from gluonts_tfc.members import Member
+from gluonts_tfc.members.adjustment import Adjustment, Forecaster
 from gluonts_tfc.members.blend import Blend
 from gluonts_tfc.members.network import NeighbourTable, NetworkMember
 from gluonts_tfc.network import ForecastNetwork
@@ -101,6 +108,12 @@ class TransferEstimator(PyTorchLightningEstimator):
         The same seed on the same machine gives the same result.
     extra_members
         The `kind`s of further `Member`s to join the blend.
+    holidays
+        The country whose public holidays count, such as "DE", or a region, such as "AU-VIC".
+    upper_bound
+        What no forecast exceeds, such as 100 for a percentage.
+    ignore
+        Periods not to learn from, each by its first and last date, as in [("2020-03", "2021-06")].
     """
 
     __version__ = __version__
@@ -140,6 +153,9 @@ class TransferEstimator(PyTorchLightningEstimator):
         progress_bar: bool = True,
         seed: int = 0,
         extra_members: Sequence[str] = (),
+        holidays: str | None = None,
+        upper_bound: float | None = None,
+        ignore: Sequence[tuple[str, str]] = (),
     ) -> None:
         super().__init__(trainer_kwargs=trainer_kwargs or {}, lead_time=lead_time)
         self.freq = freq
@@ -165,6 +181,9 @@ class TransferEstimator(PyTorchLightningEstimator):
         self.progress_bar = progress_bar
         self.seed = seed
         self.extra_members = extra_members
+        self.holidays = holidays
+        self.upper_bound = upper_bound
+        self.ignore = ignore
 
     # What a method supplies.
 
@@ -191,6 +210,12 @@ class TransferEstimator(PyTorchLightningEstimator):
     ) -> tuple[Examples, NeighbourTable | None]:
         """The target's examples with those that it borrows, and a table of what was borrowed."""
         return examples, None
+
+    def borrow(
+        self, source: Source, target: PackedSeries, task: Task, forecast: Forecaster
+    ) -> dict[str, Adjustment]:
+        """Steps around `forecast`, the adapted model, that draw on other series."""
+        return {}
 
     # The interface.
 
@@ -236,13 +261,14 @@ class TransferEstimator(PyTorchLightningEstimator):
         with seeded(self.seed), sharing_cores():
             given = Start.copied_from(start)
             members = self._create_members(given, target, source, training, settings)
-            fitted, blend = adapt(members, target, settings)
+            adapted = adapt(members, create_adjustments(training.task), target, settings)
+            borrowing = self.borrow(source, target, training.task, adapted.predict)
         predictor = TransferPredictor(
             training.task,
-            {"zero_shot": members["zero_shot"], **fitted},
-            blend,
+            {"zero_shot": members["zero_shot"], **adapted.members},
+            adapted.blend,
             start.provenance.adapted_to(target, None if self.source is None else source()),
-            {},
+            borrowing | adapted.adjustments,
             shows_floor(target[row] for row in range(len(target))),
             index,
             self.transformation,
@@ -330,7 +356,8 @@ class TransferEstimator(PyTorchLightningEstimator):
     ) -> TrainingSettings:
         context = self.context_length or default_context_length(network.input_length, self.seasons)
         lengths = self.prediction_length, self.lead_time, context
-        task = Task(self.freq, *lengths, self.seasons, self.quantiles, self.loss, self.nonnegative)
+        wishes = self.loss, self.nonnegative, self.holidays, self.upper_bound, self.ignore
+        task = Task(self.freq, *lengths, self.seasons, self.quantiles, *wishes)
         return TrainingSettings(task, self.run, self.batch_size, validation)
 
     def _entries(self, dataset: Dataset) -> Dataset:
@@ -366,6 +393,7 @@ class TransferEstimator(PyTorchLightningEstimator):
             {name: NetworkMember(task, each) for name in names if (each := getattr(start, name))},
             Blend({"adapted" if start.adapted else "zero_shot": 1.0}),
             start.provenance,
+            {name: each for name, each in create_adjustments(task).items() if each.zero_shot},
             transformation=transformation,
             device=self.run.device,
         )

@@ -1,7 +1,10 @@
 """Steps around the blend, which change what the members see or what they give."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from dataclasses import replace
+from functools import partial, wraps
+from typing import Any, ClassVar, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from torch import Tensor
@@ -11,10 +14,17 @@ from gluonts_tfc.series import PackedSeries
 
 # (series, horizon) -> (series, horizon, LEVELS) float32 quantiles, in the series' packed units
 Forecaster = Callable[[PackedSeries, int], Tensor]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Adjustment(Part):
     """Takes something out of the series, has the rest forecast, and puts it back."""
+
+    zero_shot: ClassVar[bool] = False  # whether it also serves a model that has seen no target
+
+    def fit(self, target: PackedSeries, stage: str) -> "Adjustment | None":
+        """The adjustment that has learnt from `target`, at a member's stages; None if needless."""
+        return self
 
     def remove(self, series: PackedSeries) -> PackedSeries:
         """The same rows in the same units, as the members are to see them."""
@@ -35,3 +45,18 @@ def around(adjustments: Iterable[Adjustment], forecast: Forecaster) -> Forecaste
     for adjustment in reversed([*adjustments]):
         forecast = partial(adjustment.predict, forecast=forecast)
     return forecast
+
+
+def once_a_batch(method: Method) -> Method:
+    """Keep what `method(self, series, ...)` returns while `series` lives: each member asks anew."""
+    kept: WeakKeyDictionary[PackedSeries, dict[Any, Any]] = WeakKeyDictionary()
+
+    @wraps(method)
+    def remembered(self: Any, series: PackedSeries, *more: Any) -> Any:
+        results = kept.setdefault(series, {})
+        if (self, *more) not in results:
+            # The method gets a copy, as a result that held `series` would keep it alive.
+            results[self, *more] = method(self, replace(series), *more)
+        return results[self, *more]
+
+    return cast(Method, remembered)

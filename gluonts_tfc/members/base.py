@@ -31,6 +31,10 @@ class Part(Registered):
         """What it adds to the report, by the names of `TransferReport`'s fields."""
         return {}
 
+    def summary(self) -> str:
+        """What it adds to the report's summary, in whole sentences."""
+        return ""
+
     def to(self, device: torch.device) -> None:
         """Move to `device`, if it has any use for one."""
 

@@ -1,12 +1,15 @@
 """The held-out windows on which members are weighed and intervals are calibrated."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from gluonts_tfc.core.task import Loss, Task
+from gluonts_tfc.members.adjustment import Adjustment, around
 from gluonts_tfc.members.base import Member
 from gluonts_tfc.network.losses import seasonal_error, window_losses
 from gluonts_tfc.series import PackedSeries
@@ -67,10 +70,12 @@ class Evidence:
         each = min(self.future.shape[-1] / _STEPS_AN_OBSERVATION, _MAX_OBSERVATIONS_A_WINDOW)
         return each * count / (1 + count / _MAX_INDEPENDENT_WINDOWS)
 
-    def forecast(self, members: dict[str, Member]) -> dict[str, Tensor]:
+    def forecast(
+        self, members: dict[str, Member], adjustments: Iterable[Adjustment] = ()
+    ) -> dict[str, Tensor]:
         firsts, horizon = range(0, len(self), _WINDOWS_AT_ONCE), self.future.shape[-1]
         batches = (self.histories.select(slice(row, row + _WINDOWS_AT_ONCE)) for row in firsts)
-        parts = [forecast_with_each(members, batch, horizon) for batch in batches]
+        parts = [forecast_with_each(members, batch, horizon, adjustments) for batch in batches]
         return {name: torch.cat([part[name] for part in parts]) for name in members}
 
     def losses(self, quantiles: Tensor) -> Tensor:
@@ -83,7 +88,15 @@ class Evidence:
 
 
 def forecast_with_each(
-    members: dict[str, Member], series: PackedSeries, horizon: int
+    members: dict[str, Member],
+    series: PackedSeries,
+    horizon: int,
+    adjustments: Iterable[Adjustment] = (),
 ) -> dict[str, Tensor]:
-    forecasts = {name: member.predict(series, horizon) for name, member in members.items()}
-    return {name: torch.as_tensor(each, dtype=torch.float32) for name, each in forecasts.items()}
+    def forecast(member: Member, series: PackedSeries, horizon: int) -> Tensor:
+        return torch.as_tensor(member.predict(series, horizon), dtype=torch.float32)
+
+    return {
+        name: around(adjustments, partial(forecast, member))(series, horizon)
+        for name, member in members.items()
+    }

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from gluonts_tfc.members.network import NeighbourTable
 
 
@@ -27,6 +29,12 @@ class TransferReport:
         How many windows that is.
     pretrained
         False if adaptation began from random weights, which leaves no zero-shot model to blend.
+    effects
+        What each holiday, date and covariate does to a typical series.
+    discounted
+        The stretches of the training series that were not taken at face value.
+    notes
+        Further sentences of the summary.
     """
 
     blend: dict[str, float]
@@ -34,6 +42,9 @@ class TransferReport:
     validation_windows: int = 0
     pretrained: bool = True
     table: NeighbourTable | None = field(default=None, repr=False)
+    effects: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False, compare=False)
+    discounted: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False, compare=False)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def gain(self) -> float | None:
@@ -49,9 +60,9 @@ class TransferReport:
         """The blend and the held-out losses, in words."""
         weights = ", ".join(f"{each:.0%} {_words(name)}" for name, each in self.blend.items())
         losses = ", ".join(f"{_words(n)} {each:.3f}" for n, each in self.validation_loss.items())
-        if not losses:
-            return f"Blend: {weights}. No held-out points tested it."
-        return f"Blend: {weights}. Loss on {self.validation_windows} held-out windows: {losses}."
+        test = f"Loss on {self.validation_windows} held-out windows: {losses}."
+        test = test if losses else "No held-out points tested it."
+        return "\n".join([f"Blend: {weights}. {test}", *self.notes])
 
     def neighbours(self, item_id: Any) -> list[Neighbour]:
         """The source windows that this series borrowed. Series without ids go by position."""

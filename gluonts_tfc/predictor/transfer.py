@@ -98,6 +98,7 @@ class TransferPredictor(Predictor):
     def report(self) -> TransferReport:
         blend, pretrained = self.blend, self.provenance.weights != "random"
         found = {key: it for each in self._parts() for key, it in each.findings().items()}
+        found["notes"] = [note for each in self._parts() if (note := each.summary())]
         return TransferReport(
             blend.weights, blend.validation_loss, blend.validation_windows, pretrained, **found
         )

@@ -56,6 +56,16 @@ class PackedSeries:
     def without_last(self, points: np.ndarray | int) -> "PackedSeries":
         return replace(self, ends=np.maximum(self.ends - points, self.starts))
 
+    def latest(self, points: int) -> "PackedSeries":
+        """Each series' last `points`."""
+        dropped = (self.lengths - points).clip(0)
+        return replace(self, starts=self.starts + dropped, skipped=self.skipped + dropped)
+
+    def with_values(self, rows: list[np.ndarray]) -> "PackedSeries":
+        """The same series with other values, of the same lengths and in the same units."""
+        ends, values = self.lengths.cumsum(), np.concatenate(rows, dtype=np.float32)
+        return replace(self, values=values, starts=ends - self.lengths, ends=ends)
+
     def end_times(self) -> list[int | None]:
         """When each series' last period ends, as `clock` counts; None where it is undated."""
         time, ends = cache(clock.time), (self.skipped + self.lengths).tolist()

@@ -80,6 +80,9 @@ class TFCEstimator(TransferEstimator):
         progress_bar: bool = True,
         seed: int = 0,
         extra_members: Sequence[str] = (),
+        holidays: str | None = None,
+        upper_bound: float | None = None,
+        ignore: Sequence[tuple[str, str]] = (),
     ) -> None:
         super().__init__(**shared_arguments(locals()))
         self.tfc_weight = tfc_weight

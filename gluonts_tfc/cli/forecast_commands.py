@@ -1,0 +1,107 @@
+"""The flags of the commands that forecast."""
+
+import argparse
+from pathlib import Path
+
+from gluonts_tfc.cli.flags import (
+    DATA,
+    RECORDINGS,
+    Command,
+    add_outputs,
+    add_save,
+    add_table_flags,
+    add_training,
+    at_least,
+    level,
+)
+
+
+def add_commands(command: Command) -> None:
+    forecast = command("forecast", "forecasting", "forecast every series of a table")
+    forecast.add_argument("data", help=DATA)
+    add_outputs(forecast, "a row for each series and date", "a picture of the forecasts")
+    forecast.add_argument(
+        "--quantiles",
+        type=level,
+        nargs="+",
+        metavar="LEVEL",
+        help="the levels to write (default: 0.1 0.5 0.9)",
+    )
+    forecast.add_argument(
+        "--picture",
+        choices=["forecasts", "neighbours", "domains", "parts"],
+        default="forecasts",
+        help="what --plot shows (default: forecasts)",
+    )
+    forecast.add_argument(
+        "--series", nargs="+", metavar="ID", help="which series --plot shows (default: the first)"
+    )
+    add_save(forecast)
+    add_forecaster(forecast)
+
+    backtest = command("backtest", "forecasting", "score forecasts of the latest known values")
+    backtest.add_argument("data", help=DATA)
+    backtest.add_argument(
+        "--cutoffs", type=at_least(1), default=1, metavar="N", help="how many (default: 1)"
+    )
+    backtest.add_argument(
+        "--step", type=at_least(1), metavar="N", help="between cut-offs (default: the horizon)"
+    )
+    backtest.add_argument(
+        "--per-series",
+        action="store_const",
+        const=True,
+        help="count back from each series' own end, not from the table's last date",
+    )
+    add_outputs(backtest, "the forecasts beside the actual values", "a picture of the scores")
+    add_forecaster(backtest)
+
+    pretrain = command("pretrain", "forecasting", "pre-train on a source, for use as --model")
+    pretrain.add_argument("data", metavar="source", help=f"{DATA}; or {RECORDINGS}")
+    pretrain.add_argument(
+        "--output",
+        "--save",
+        "-o",
+        dest="save",
+        type=Path,
+        metavar="FOLDER",
+        required=True,
+        help="where to save the model",
+    )
+    pretrain.add_argument("--exclude", metavar="DATA", help="leave out copies of these series")
+    pretrain.add_argument(
+        "--checkpoints", type=Path, metavar="FOLDER", help="lets a killed run resume from there"
+    )
+    add_forecaster(pretrain, has_source=False)
+
+
+def add_forecaster(parser: argparse.ArgumentParser, has_source: bool = True) -> None:
+    group = add_training(parser, "other series to learn from" if has_source else None)
+    group.add_argument(
+        "--horizon", type=at_least(1), metavar="N", help="steps ahead (default: a named set's own)"
+    )
+    group.add_argument(
+        "--estimator", choices=["datsing", "tfc"], help="(default: --model's, or datsing)"
+    )
+    group.add_argument(
+        "--from-scratch", action="store_true", help="start from random weights, not the bundled"
+    )
+    group.add_argument(
+        "--scope", choices=["dataset", "series"], help="adapt one model to all series, or to each"
+    )
+    group.add_argument(
+        "--loss", choices=["quantile", "mase", "mape", "smape"], help="what the 0.5 level aims at"
+    )
+    group.add_argument(
+        "--season-length", type=at_least(1), metavar="N", help="(default: by the frequency)"
+    )
+    group.add_argument("--holidays", metavar="COUNTRY", help="such as DE, or AU-VIC for a region")
+    group.add_argument("--upper-bound", type=float, metavar="X", help="such as 100 for a share")
+    group.add_argument(
+        "--ignore",
+        action="append",
+        nargs=2,
+        metavar=("FIRST", "LAST"),
+        help="dates of a period not to learn from; repeatable",
+    )
+    add_table_flags(parser)
