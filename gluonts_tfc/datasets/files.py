@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from bs4 import UnicodeDammit
+
 
 @contextmanager
 def open_text(path: Path, encoding: str = "utf-8-sig") -> Iterator[TextIO]:
@@ -22,3 +24,10 @@ def open_text(path: Path, encoding: str = "utf-8-sig") -> Iterator[TextIO]:
         ) from None
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path} is damaged ({error}). Copy it again.") from None
+
+
+def find_encoding(path: Path) -> str:
+    """That of the byte-order mark; else UTF-8 if the file is valid UTF-8; else Windows-1252."""
+    with open_text(path) as file:
+        content = file.buffer.read()
+    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).original_encoding or "utf-8"

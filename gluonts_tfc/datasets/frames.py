@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from gluonts.model import Forecast
 
-from gluonts_tfc.datasets.tables.spacing import DATE_OFFSET, dates_of
+from gluonts_tfc.datasets.tables.calendars import DATE_OFFSET, labels_of
 
 DEFAULT_QUANTILES = (0.1, 0.5, 0.9)
 
@@ -37,7 +37,7 @@ def forecast_frame(
 
     @cache  # most series of a table end together
     def future(start: pd.Period, length: int, **offset: int) -> np.ndarray:
-        return dates_of(start, length, {DATE_OFFSET: offset}).to_numpy()
+        return labels_of(start, length, {DATE_OFFSET: offset}).to_numpy()
 
     ids, dates, values = [], [], []
     for position, forecast in enumerate(forecasts):

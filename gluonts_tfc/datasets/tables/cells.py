@@ -1,10 +1,17 @@
 """A user's table as cells that remember where they came from."""
 
-from dataclasses import dataclass
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+TEXT = pd.ArrowDtype(pa.string())
+HEADER = -1  # stands for the header wherever a column may hold dates or parts of dates
 
 
 @dataclass(frozen=True)
@@ -17,46 +24,55 @@ class Table:
     row_word: str = "row"
     delimiter: str | None = None  # of a text file
     freq: str | None = None  # of a frame that holds periods
+    _distinct: dict = field(default_factory=dict, init=False, repr=False)
+    _samples: dict = field(default_factory=dict, init=False, repr=False)
 
-    def cells(self, columns: list[int]) -> "Cells":
-        """The cells of these columns, row after row."""
-        return Cells(
-            self,
-            self.rows[columns].to_numpy().ravel(),
-            np.repeat(self.rows.index, len(columns)),
-            np.tile(columns, len(self.rows)),
-        )
+    def distinct(self, column: int) -> tuple[np.ndarray, pd.Index]:
+        """Each row's position among a column's distinct cells, and those cells."""
+        if column not in self._distinct:
+            cells = self.rows[column].array
+            if (
+                cells.dtype == TEXT
+                and (cells[1:] > cells[:-1]).to_numpy(bool, na_value=False).all()
+            ):
+                codes, cells = np.arange(len(cells)), pd.Index(cells)  # a log's times: no hashing
+            else:
+                codes, cells = pd.factorize(self.rows[column], use_na_sentinel=False)
+            cells = pd.Index(np.asarray(cells)) if cells.dtype == "category" else cells
+            self._distinct[column] = codes.astype(np.min_scalar_type(-len(cells))), cells
+        return self._distinct[column]
 
     def sample(self, column: int) -> list[str]:
         """Up to 40 filled cells from all over a column, as text."""
-        values = self.rows[column].to_numpy()
-        filled = values[~pd.isna(values)]
-        return [as_text(cell) for cell in filled[:: len(filled) // 40 + 1]]
+        if column not in self._samples:
+            cells = self.rows[column].array
+            filled = np.flatnonzero(~pd.isna(cells))
+            self._samples[column] = list(map(as_text, cells[filled[:: len(filled) // 40 + 1]]))
+        return self._samples[column]
 
-    def names(self, columns: list[int]) -> str:
-        shown = ", ".join(repr(self.header[column]) for column in columns[:8])
-        return shown + (", ..." if len(columns) > 8 else "")
+    def groups(self, columns: Sequence[int]) -> int:
+        """How many different rows these columns have."""
+        keys, count = np.zeros(len(self.rows), np.int64), 1
+        for column in columns:
+            codes, cells = self.distinct(column)
+            keys *= len(cells)
+            keys += codes
+            count *= len(cells)
+            if count > 2**31:  # or the next product could overflow
+                keys, count = np.unique(keys, return_inverse=True)[1], len(keys)
+        keys.sort()
+        return 1 + np.count_nonzero(keys[1:] != keys[:-1])
 
+    def names(self, columns: Sequence[int]) -> str:
+        return some([self.header[c] if c != HEADER else "header" for c in columns], 8)
 
-@dataclass(frozen=True)
-class Cells:
-    table: Table
-    values: np.ndarray  # (cells,)
-    rows: np.ndarray | None  # (cells,) row numbers, or None for the header
-    columns: np.ndarray  # (cells,)
+    def place(self, row: int, column: int) -> str:
+        """Where a cell is, given its position among the rows, or `HEADER`."""
+        line = "header" if row == HEADER else f"{self.row_word} {self.rows.index[row]}"
+        return f"{self.name}, {line}, column {self.header[column] or int(column) + 1!r}"
 
-    def place(self, index: int) -> str:
-        table, column = self.table, self.columns[index]
-        row = "header" if self.rows is None else f"{table.row_word} {self.rows[index]}"
-        return f"{row}, column {table.header[column] or int(column) + 1!r}"
-
-    def refusal(self, index: int, problem: str) -> ValueError:
-        return ValueError(f"{self.table.name}, {self.place(index)}: {problem}")
-
-    def distinct(self) -> tuple[np.ndarray, list[Any]]:
-        """Each cell's position in the list of distinct values, and that list."""
-        codes, values = pd.factorize(self.values, use_na_sentinel=False)
-        return codes, list(values)
+    def refusal(self, row: int, column: int, problem: str) -> ValueError:
+        return ValueError(f"{self.place(row, column)}: {problem}")
 
 
 def as_text(cell: Any) -> str:
@@ -68,3 +84,28 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
     return str(cell).removesuffix(" 00:00:00")
+
+
+def as_texts(cells: pd.Index | pd.Series) -> pd.Series:
+    texts = cells.array if cells.dtype == TEXT else list(map(as_text, cells))
+    series = pd.Series(texts, dtype=TEXT)
+    return series.fillna("") if series.hasnans else series
+
+
+def tidy(texts: pa.Array) -> pa.Array:
+    """Without surrounding spaces, and null where that leaves nothing."""
+    texts = pc.utf8_trim_whitespace(texts)
+    return pc.if_else(pc.equal(texts, ""), None, texts)
+
+
+def release_memory() -> None:
+    """Arrow keeps what it has freed, where NumPy cannot use it."""
+    pa.default_memory_pool().release_unused()
+
+
+def some(items: Sequence[Any], most: int = 3) -> str:
+    return ", ".join(map(repr, items[:most])) + (", ..." if len(items) > most else "")
+
+
+def warn(name: str, message: str) -> None:
+    warnings.warn(f"{name}: {message}", stacklevel=2)

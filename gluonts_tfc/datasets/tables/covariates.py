@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gluonts_tfc.datasets.tables.cells import as_text
-from gluonts_tfc.datasets.tables.numbers import looks_like_number, read_numbers
+from gluonts_tfc.datasets.tables.numbers import is_number, looks_like_number, read_numbers
 from gluonts_tfc.datasets.tables.options import Names, TableOptions, listed
 from gluonts_tfc.datasets.tables.points import Points
 
@@ -16,19 +16,17 @@ def read_features(points: Points, names: Names, options: TableOptions) -> dict[s
     """By name, a number for each row of the tables. Text gives a 0/1 feature for each category."""
     features = {}
     for name in _present(points, names):
-        texts, codes = _texts(points, name)
-        words = [text for text in texts if not looks_like_number(text)]
-        numbers = {*texts} - {*words, "", "0"}
-        if not any(map(str.isalpha, "".join(words))) or len(numbers) >= len(words):
+        if not _holds_categories(points, name, options):
             features[name] = np.concatenate(
                 [
-                    read_numbers(table.cells([layout.covariates[name]]), options.decimal)
+                    read_numbers(layout.table, [layout.covariates[name]], options)
                     if name in layout.covariates
-                    else np.full(len(table.rows), np.nan)
-                    for table, layout in points.tables
+                    else np.full(len(layout.table.rows), np.nan)
+                    for layout in points.layouts
                 ]
             )
             continue
+        texts, codes = _texts(points, name)
         # In a column of events, most cells are empty and mean "none". A few are missing values.
         is_empty = np.array([not text for text in texts])
         of_events = is_empty[codes[points.rows[~np.isnan(points.values)]]].mean() > 0.25
@@ -37,7 +35,7 @@ def read_features(points: Points, names: Names, options: TableOptions) -> dict[s
         elif len(texts) > MAX_CATEGORIES + 1:
             raise ValueError(
                 f"{points.name}: column {name!r} has {len(texts) - 1:,} different texts, such as "
-                f"{words[0]!r}, and the limit is {MAX_CATEGORIES}. Group them, or leave it out."
+                f"{texts[-1]!r}, and the limit is {MAX_CATEGORIES}. Group them, or leave it out."
             )
         else:
             meanings = {f"{name}={each}": np.array(texts) == each for each in texts[1:]}
@@ -68,20 +66,33 @@ def read_labels(points: Points, names: Names) -> dict[str, np.ndarray]:
     return labels
 
 
+def _holds_categories(points: Points, name: str, options: TableOptions) -> bool:
+    """Whether words outnumber the numbers. A few words among numbers are mistakes to report."""
+    columns = [
+        (each.table, each.covariates[name]) for each in points.layouts if name in each.covariates
+    ]
+    if len({text for table, c in columns for text in table.sample(c) if is_number(text)}) > 20:
+        return False  # which saves listing a million prices
+    texts = {*_texts(points, name)[0]} - {*(options.marks or ())}
+    words = [text for text in texts if any(map(str.isalpha, text)) and not looks_like_number(text)]
+    return len(words) > sum(map(is_number, texts - {"0"}))
+
+
 def _present(points: Points, names: Names) -> list[str]:
-    layouts = [layout for _, layout in points.tables]
-    return [name for name in listed(names) if any(name in each.covariates for each in layouts)]
+    return [
+        name for name in listed(names) if any(name in each.covariates for each in points.layouts)
+    ]
 
 
 def _texts(points: Points, name: str) -> tuple[list[str], np.ndarray]:
     """A column's sorted texts, "" first, and each row's position in them; -1 if it lacks one."""
     found = []
-    for table, layout in points.tables:
+    for layout in points.layouts:
         if name in layout.covariates:
-            codes, distinct = table.cells([layout.covariates[name]]).distinct()
+            codes, distinct = layout.table.distinct(layout.covariates[name])
             found.append((codes, list(map(as_text, distinct))))
         else:
-            found.append((np.zeros(len(table.rows), int), [None]))
+            found.append((np.zeros(len(layout.table.rows), int), [None]))
     texts = sorted({""}.union(*(distinct for _, distinct in found)) - {None})
     positions = [pd.Index(texts).get_indexer(distinct)[codes] for codes, distinct in found]
     return texts, np.concatenate(positions)

@@ -1,24 +1,31 @@
 """Dates as people type them. One order of day and month must fit the whole table."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from gluonts_tfc.datasets.tables.cells import Cells, as_text
+from gluonts_tfc.datasets.tables.cells import TEXT, as_texts
+from gluonts_tfc.datasets.tables.options import CHOICES, TableOptions
+from gluonts_tfc.datasets.tables.words import month_number
 
-DATE_ORDERS = ("dmy", "mdy", "ymd")
-_CLOCK = re.compile(r"(?:T|,?\s+)(?=\d\d?:\d\d)")
+GRAINS = ("year", "half", "quarter", "month", "week", "day", "time")  # what a date can name
+Refusal = Callable[[int, str], ValueError]
+
+_DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:(?:T|,?\s+)(?P<clock>\d\d?:\d\d.*))?$"
 _WORD = re.compile(r"\d+|[^\W\d]+")
 _FILLER = re.compile(
-    r"\b(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?\b|(?<=\d)(st|nd|rd|th)\b"
+    r"\b(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?\b|(?<=\d)(st|nd|rd|th)\b|\bde\b"
+    r"|[年月日년월일]"
 )
-_MONTH = re.compile(
-    r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sept?(ember)?"
-    r"|oct(ober)?|nov(ember)?|dec(ember)?"
-)
+_LETTERS = {"q": "q", "quarter": "q", "w": "w", "week": "w", "m": "m", "p": "p", "h": "h", "s": "h"}
 _DIGITS = {1: "n", 2: "n", 4: "Y", 6: "YM", 8: "YMD"}
 # The words of a date give its shape: n is one or two digits, Y four, and b a month's name.
 _FORMATS = {
@@ -27,18 +34,23 @@ _FORMATS = {
     "YMD": "%Y%m%d",
     "Y n": "%Y %m",
     "Y m n": "%Y m %m",
-    "Y b": "%Y %b",
+    "Y p n": "%Y p %m",
+    "Y b": "%Y %m",
     "n Y": "%m %Y",
-    "b Y": "%b %Y",
-    "b n": "%b %y",
+    "b Y": "%m %Y",
+    "b n": "%m %y",
     "Y n n": "%Y %m %d",
-    "Y b n": "%Y %b %d",
-    "n b Y": "%d %b %Y",
-    "n b n": "%d %b %y",
-    "b n Y": "%b %d %Y",
+    "Y b n": "%Y %m %d",
+    "n b Y": "%d %m %Y",
+    "n b n": "%d %m %y",
+    "b n Y": "%m %d %Y",
     "Y q n": "%Y q %m",
     "q n Y": "q %m %Y",
     "q n n": "q %m %y",
+    "Y h n": "%Y h %m",
+    "h n Y": "h %m %Y",
+    "Y w n": "%G w %V",
+    "w n Y": "w %V %G",
     "Y w n n": "%G w %V %u",
 }
 _ORDERED_FORMATS = {
@@ -47,112 +59,275 @@ _ORDERED_FORMATS = {
     "ymd": {**_FORMATS, "n n n": "%y %m %d"},
 }
 _FIRST_YEAR, _LAST_YEAR = pd.Timestamp.min.year + 1, pd.Timestamp.max.year - 1
+# "2008-09", "2008/2009" or "FY21", perhaps with a quarter or another part of the year after it.
+FISCAL = re.compile(r"(?i)(FY ?)?(\d{4}|\d\d)(?:([-/\u2013])(\d{4}|\d\d))?( .*)?")
+
+
+class Day(NamedTuple):
+    date: datetime
+    grain: str
+
+
+@dataclass(frozen=True)
+class Dates:
+    seconds: np.ndarray  # since 1970 on the local clock; or whole-number steps, as they are
+    utc_offsets: np.ndarray  # in quarters of an hour; 0 where none is stated
+    grains: np.ndarray  # positions in `GRAINS`
+    style: dict[str, Any] = field(default_factory=dict)  # see `calendars.dates_of`
+    order: str | None = None  # of day and month, if the dates show one
+
+
+def grain_of(text: str) -> str | None:
+    """The entry of `GRAINS` that the text names, or None if it is no date."""
+    day, clock = re.match(_DAY_AND_CLOCK, text).groups()  # type: ignore[union-attr]
+    for order in CHOICES["date_order"]:
+        if found := _read_day(day, order) or _read_day(_from_fiscal(day) or "", order):
+            return "time" if clock else found.grain
+    return None
 
 
 def looks_like_date(text: str) -> bool:
-    day = _CLOCK.split(text, maxsplit=1)[0]
-    return any(_read_day(day, order) for order in DATE_ORDERS)
+    return grain_of(text) is not None
 
 
-def read_dates(cells: Cells, order: str | None, date_format: str | None) -> pd.DatetimeIndex:
-    """The cells as times on the local clock, without a time zone."""
-    if order not in (None, *DATE_ORDERS):
-        raise ValueError(f"date_order={order!r} must be one of {', '.join(DATE_ORDERS)}.")
-    codes, distinct = cells.distinct()
-    texts = [as_text(cell) for cell in distinct]
+def read_dates(
+    cells: pd.Index, refusal: Refusal, options: TableOptions, unit: str | None, order: str | None
+) -> Dates:
+    """Read distinct cells. `unit` is what their header names, and `order` that of another table."""
+    if isinstance(cells, pd.DatetimeIndex) and not cells.hasnans:
+        local = cells.tz_localize(None).round("s").as_unit("s").asi8
+        utc = cells.tz_convert(None).round("s").as_unit("s").asi8 if cells.tz else local
+        grains = np.full(len(cells), GRAINS.index("day"), np.int8)
+        return Dates(local, ((local - utc) // 900).astype(np.int8), grains)
+    texts = as_texts(cells)
 
-    def refusal(index: int, problem: str) -> ValueError:
-        text = texts[index]
-        problem = (
-            f"{text!r} {problem}" if text else "the date is empty. Fill it in or drop the row."
+    def refuse(index: int, problem: str) -> ValueError:
+        if not texts[index]:
+            return refusal(index, "the date is empty. Fill it in or drop the row.")
+        return refusal(index, f"{texts[index]!r} {problem}")
+
+    if options.date_format:
+        spelt = [_by_format(text, options.date_format) for text in texts]
+        if None in spelt:
+            problem = f"does not fit the date format {options.date_format!r}."
+            raise refuse(spelt.index(None), problem)
+        return read_dates(pd.Index(spelt), refusal, TableOptions(), None, None)
+    if steps := _read_steps(texts, refuse, options):
+        return steps
+
+    # A million times of day hold few days and few clock readings, and each is read once.
+    split = texts.str.extract(_DAY_AND_CLOCK) if texts.str.contains(":").any() else None
+    day_codes, days = pd.factorize(texts if split is None else split["day"])
+
+    def refuse_day(index: int, problem: str) -> ValueError:
+        return refuse(int((day_codes == index).argmax()), problem)
+
+    days, style = _respell(days.tolist(), unit)
+    read, order = _read_days(days, refuse_day, options.date_order, order)
+    _check_for_days_without_a_year(days, read, refuse_day)
+    seconds = np.array([day.date for day in read], "datetime64[s]").astype(np.int64)[day_codes]
+    grains = np.array([GRAINS.index(day.grain) for day in read], np.int8)[day_codes]
+    if split is None:
+        return Dates(seconds, np.zeros(len(texts), np.int8), grains, style, order)
+    times, utc_offsets = read_clocks(split["clock"], refuse)
+    return Dates(seconds + times, utc_offsets, grains, style, order)
+
+
+def read_clocks(texts: pd.Series, refuse: Refusal) -> tuple[np.ndarray, np.ndarray]:
+    """Whole seconds since midnight, and the zone's offset from UTC in quarters of an hour."""
+    codes, distinct = pd.factorize(texts)
+    tenths = pc.replace_substring_regex(pa.array(distinct), r"(:\d\d)[.,](\d)\d*", r"\1.\2")
+    again, distinct = pd.factorize(pd.array(tenths, TEXT))
+    codes, clocks = again[codes], list(map(_read_clock, distinct))
+    if None in clocks:
+        index = int((codes == clocks.index(None)).argmax())
+        raise refuse(index, "has no readable time of day. Write it like 13:45.")
+    seconds, utc_offsets = np.array(clocks).T
+    return seconds[codes], utc_offsets.astype(np.int8)[codes]
+
+
+def _read_steps(texts: pd.Series, refuse: Refusal, options: TableOptions) -> Dates | None:
+    if not texts.str.fullmatch(r"-?[0-9]{1,15}").all():
+        return None
+    steps = texts.astype("int64[pyarrow]").to_numpy(np.int64)
+    sample = texts[:: len(texts) // 200 + 1]
+    if 2 * sum(map(looks_like_date, sample)) > len(sample) or steps.min() > 190_000:
+        return None
+    if not options.freq or (len(steps) > 1 and np.median(np.diff(np.sort(steps))) > 1):
+        raise refuse(
+            0,
+            "is not a date. If the column counts steps 1, 2, 3, ..., give their length as freq "
+            "(--freq). Otherwise format it as dates, or pass date_format (--date-format).",
         )
-        return cells.refusal(int((codes == index).argmax()), problem)
+    zeros = np.zeros(len(steps), np.int8)
+    return Dates(steps, zeros, zeros, {"steps": 1})
 
-    if date_format:
-        for index, text in enumerate(texts):
-            try:
-                texts[index] = datetime.strptime(text, date_format).isoformat()
-            except ValueError:
-                raise refusal(index, f"does not fit the date format {date_format!r}.") from None
-    days, clocks = zip(*([*_CLOCK.split(text, maxsplit=1), ""][:2] for text in texts), strict=True)
 
-    readings = {
+def _respell(days: list[str], unit: str | None) -> tuple[list[str], dict[str, Any]]:
+    """Spell out the dates that can be told only from the whole column."""
+    fiscal = list(map(_from_fiscal, days))
+    # One "2011-12" is a month. Several such as that, and nothing else, are years.
+    if all(fiscal) and (len(days) > 1 or not _read_day(days[0], "ymd")):
+        return fiscal, {"label": days[0]}  # type: ignore[return-value]
+    if all(re.fullmatch(r"\d{4}[-/ ]?\d\d", day) for day in days):
+        numbers = {int(day[-2:]) for day in days}
+        past_twelve = {13, 14} <= numbers and len(days) > 2 * len({day[:4] for day in days})
+        if unit == "week" or past_twelve:
+            return [f"{day[:4]} w{day[-2:]}" for day in days], {}
+    if all(re.fullmatch(r"\d{4}([.,]\d+)?", day) for day in days):
+        months = 12 * np.array([day.replace(",", ".") for day in days], float)
+        for start in (months, months - 0.5):  # of the month, which may be dated by its middle
+            if (months % 12).any() and (abs(start - start.round()) < 0.07).all():
+                return [f"{n // 12} {n % 12 + 1}" for n in start.round().astype(int)], {}
+    # Periods P1 to P12 are a firm's own, and need not be the calendar's months.
+    is_own = re.fullmatch(r"(?i)\d{4}\W*p\d+", days[0])
+    return days, {"label": days[0]} if is_own else {}
+
+
+def _from_fiscal(text: str) -> str | None:
+    """A fiscal year goes by the first calendar year in its name."""
+    match = FISCAL.fullmatch(text)
+    if not match:
+        return None
+    prefix, year, _, following, part = match.groups("")
+    if following and int(following[-2:]) != (int(year) + 1) % 100:
+        return None
+    if not prefix and not (following and len(year) == 4):
+        return None
+    return f"{_strptime(year, '%y' if len(year) == 2 else '%Y'):%Y}{part}" if int(year) else None
+
+
+def _read_days(
+    days: list[str], refuse: Refusal, stated: str | None, likely: str | None
+) -> tuple[list[Day], str | None]:
+    readings: dict[str, list] = {
         order: [_read_day(day, order) for day in days]
-        for order in ([order] if order else _possible_orders(days))
+        for order in ([stated] if stated else _possible_orders(days))
     }
-    best = min(readings, key=lambda order: readings[order].count(None))
+    best = min(readings, key=lambda order: (readings[order].count(None), order != likely))
     if None in readings[best]:
         index = readings[best].index(None)
-        if looks_like_date(texts[index]):
-            raise refusal(index, f"is not in the order {best}. Write all dates in one order.")
-        raise refusal(
+        if any(_read_day(days[index], order) for order in CHOICES["date_order"]):
+            raise refuse(index, f"is not in the order {best}. Write all dates in one order.")
+        if week := re.fullmatch(r"(?i)(\d{4})\W*w(?:eek)?\W*(0+|53)", days[index]):
+            raise refuse(
+                index,
+                f"is not a date: {week[1]} has no week {int(week[2])} in the ISO calendar. Give "
+                "each week's date instead, or its format as date_format (--date-format '%Y %U').",
+            )
+        raise refuse(
             index,
             f"is not a date from {_FIRST_YEAR} to {_LAST_YEAR}. Drop the row, format the cell as a "
             "date like 2024-01-31, or pass date_format (--date-format).",
         )
-    for other, reading in readings.items():
-        if None not in reading and reading != readings[best]:
-            index = int((np.array(reading) != np.array(readings[best])).argmax())
-            raise refusal(
+    rivals = [order for order in readings if readings[order] != readings[best]]
+    for other in rivals:
+        if None not in readings[other] and best != likely:
+            pairs = enumerate(zip(readings[best], readings[other], strict=True))
+            index, (first, second) = next(pair for pair in pairs if pair[1][0] != pair[1][1])
+            raise refuse(
                 index,
-                f"may be {readings[best][index]:%d %B %Y} or {reading[index]:%d %B %Y}. "
+                f"may be {first.date:%d %B %Y} or {second.date:%d %B %Y}. "
                 f"Say which with date_order (--date-order {best} or --date-order {other}).",
             )
-
-    times = [_read_clock(clock) for clock in clocks]
-    if None in times:
-        raise refusal(times.index(None), "has no readable time of day. Write it like 13:45.")
-    seconds, utc_offsets = np.array(times).T
-    if np.ptp(seconds):
-        # Daylight saving skips and repeats hours, so all times go on the latest date's clock.
-        latest = max(range(len(times)), key=lambda i: (readings[best][i], seconds[i]))
-        seconds = seconds - utc_offsets + utc_offsets[latest]
-    return (pd.DatetimeIndex(readings[best]) + pd.to_timedelta(seconds, unit="s"))[codes]
+    return readings[best], best if rivals else None
 
 
-def _possible_orders(days: tuple[str, ...]) -> tuple[str, ...]:
+def _check_for_days_without_a_year(days: list[str], read: list[Day], refuse: Refusal) -> None:
+    """ "Jan 24" is a month only if the whole column runs more evenly as months than as days."""
+    if len(days) < 2 or not all(_words(day)[1] == "b n" for day in days):
+        return
+    years, months = np.array([(day.date.year, day.date.month) for day in read]).T
+    as_months = np.diff(np.sort(12 * years + months))
+    as_days = np.diff(np.sort(31 * months + years % 100))
+    evenness = max((as_months == step).mean() for step in (1, 3, 6))
+    if (years % 100).max() <= 31 and (evenness < 0.5 or evenness <= (as_days == 1).mean()):
+        raise refuse(
+            0,
+            "may be a day without a year. Add the year to the dates or, if the number is the year, "
+            "say so with date_format (--date-format '%b %y').",
+        )
+
+
+def _possible_orders(days: list[str]) -> tuple[str, ...]:
     """No country puts the month first between dots, nor a short year first between slashes."""
     if all(day.count(".") == 2 for day in days):
         return ("dmy",)
-    return ("dmy", "mdy") if any("/" in day for day in days) else DATE_ORDERS
+    return ("dmy", "mdy") if any("/" in day for day in days) else CHOICES["date_order"]
 
 
 @lru_cache(maxsize=4_096)
-def _read_day(text: str, order: str) -> datetime | None:
+def _read_day(text: str, order: str) -> Day | None:
     if re.fullmatch(r"[-+].*|\d{4}[.,]\d+", text):  # a number, though it has a date's shape
         return None
-    words = _WORD.findall(_FILLER.sub("", text.casefold()))
-    words = [word[:3] if _MONTH.fullmatch(word) else word for word in words]
-    shape = " ".join(map(_shape, words))
-    if shape == "Y w n":  # an ISO week stands for its Monday
-        shape, words = "Y w n n", [*words, "1"]
+    words, shape = _words(text)
     if shape not in _ORDERED_FORMATS[order]:
         return None
+    if shape == "Y m n" and words[2] == "13":  # statistics offices' code for the whole year
+        return _read_day(words[0], order)
     date_format = _ORDERED_FORMATS[order][shape]
+    grain = "day" if "%d" in date_format or "%u" in date_format else "week" if "w" in words else ""
+    grain = grain or ("month" if "%m" in date_format else "year")
     try:
-        day = datetime.strptime(" ".join(words), date_format)
-        if "q" in words:
-            day = day.replace(month=3 * day.month - 2)
-        if "%y" in date_format and day.year > datetime.now().year + 10:
-            day = day.replace(year=day.year - 100)  # Python reads '68 as 2068
+        day = _strptime(" ".join(words), date_format)
+        for letter, months, name in (("q", 3, "quarter"), ("h", 6, "half")):
+            if letter in words:
+                day, grain = day.replace(month=months * (day.month - 1) + 1), name
     except ValueError:
         return None
-    return day if _FIRST_YEAR <= day.year <= _LAST_YEAR else None
+    return Day(day, grain) if _FIRST_YEAR <= day.year <= _LAST_YEAR else None
 
 
-def _shape(word: str) -> str:
-    if word.isdigit():
-        return _DIGITS.get(len(word), "?")
-    return "b" if _MONTH.fullmatch(word) else word if word in ("q", "m", "w") else "?"
+def _words(text: str) -> tuple[list[str], str]:
+    """The words, with numbers for months' names, and their shape."""
+    words, shapes = _WORD.findall(_FILLER.sub(" ", text.casefold())), []
+    if len(words) > 4 or not any(map(str.isdigit, words)):
+        return words, "?"
+    for index, word in enumerate(words):
+        if word.isdigit():
+            shapes.append(_DIGITS.get(len(word), "?"))
+        elif word in _LETTERS:
+            words[index] = _LETTERS[word]
+            shapes.append(words[index])
+        else:
+            words[index] = str(month_number(word))
+            shapes.append("b" if month_number(word) else "?")
+    return words, " ".join(shapes)
 
 
-@lru_cache(maxsize=4_096)
+def _strptime(text: str, date_format: str) -> datetime:
+    if re.search("%[VUW]", date_format) and not re.search("%[uwaA]", date_format):
+        # A week stands for its first day. Without one, Python ignores or refuses the week.
+        text, date_format = f"{text} {int('%U' not in date_format)}", f"{date_format} %w"
+    day = datetime.strptime(text, date_format)
+    if "%V" in date_format and day.isocalendar().week == 1 and re.search(r"53\D", text[4:]):
+        raise ValueError("Before 3.13, Python takes a week 53 that does not exist for week 1.")
+    if "%y" in date_format and day.year > datetime.now().year + 10:
+        day = day.replace(year=day.year - 100)  # Python reads '68 as 2068
+    return day
+
+
+def _by_format(text: str, date_format: str) -> str | None:
+    if not re.search("%[YyGcx]", date_format):
+        raise ValueError(
+            f"date_format={date_format!r} has no year. Add it to the dates and format."
+        )
+    for spelling in (text, f"0{text}"):  # strptime wants two digits in a year
+        try:
+            return _strptime(spelling, date_format).isoformat()
+        except ValueError:
+            continue
+    return None
+
+
 def _read_clock(text: str) -> tuple[int, int] | None:
-    """Whole seconds since midnight, and the zone's offset from UTC in seconds."""
+    next_day = text.startswith("24:")
     try:
-        time = pd.Timestamp(f"2000-01-01 {text}")
+        time = pd.Timestamp(f"2000-01-01 {'00' + text[2:] if next_day else text}")
     except ValueError:
         return None
     offset = time.utcoffset()
-    seconds = (time.tz_localize(None) - pd.Timestamp("2000-01-01")).total_seconds()
-    return round(seconds), int(offset.total_seconds()) if offset else 0
+    seconds = 86_400 * next_day + 3_600 * time.hour + 60 * time.minute + time.second
+    return seconds + (time.microsecond >= 500_000), int(
+        offset.total_seconds() / 900
+    ) if offset else 0

@@ -7,122 +7,171 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gluonts_tfc.datasets.tables.cells import Cells, Table, as_text
-from gluonts_tfc.datasets.tables.dates import read_dates
-from gluonts_tfc.datasets.tables.layout import Layout, plain
+from gluonts_tfc.core import frequency
+from gluonts_tfc.datasets.tables.cells import HEADER, as_text, release_memory
+from gluonts_tfc.datasets.tables.dates import GRAINS, Dates
+from gluonts_tfc.datasets.tables.layout import Layout
 from gluonts_tfc.datasets.tables.numbers import read_numbers
 from gluonts_tfc.datasets.tables.options import TableOptions
+from gluonts_tfc.datasets.tables.parts import read_dates_in_parts
+
+_GRAIN_FREQS = {"year": "Y", "half": "6M", "quarter": "Q", "month": "M"}
 
 
 @dataclass(frozen=True)
 class Points:
-    """Sorted by series and then by date. A row without a value is a point whose value is NaN."""
+    """A row without a value is a point whose value is NaN."""
 
-    tables: Sequence[tuple[Table, Layout]]
+    layouts: Sequence[Layout]
     ids: list[Any]  # one for each series
-    series: np.ndarray  # (points,) positions in `ids`
-    dates: pd.DatetimeIndex
+    style: dict[str, Any]  # of the dates; see `calendars.dates_of`
+    # Each of these is (points,).
+    series: np.ndarray  # positions in `ids`
+    seconds: np.ndarray  # as in `Dates`
+    utc_offsets: np.ndarray
     values: np.ndarray
-    rows: np.ndarray  # (points,) positions among the rows of all the tables, laid end to end
-    columns: np.ndarray  # (points,) the column that holds the value
+    rows: np.ndarray  # positions among the rows of all the tables, laid end to end
+    columns: np.ndarray  # the column that holds the value
 
     @property
     def name(self) -> str:
-        return " and ".join(table.name for table, _ in self.tables)
+        return " and ".join(layout.table.name for layout in self.layouts)
 
     @property
-    def table_numbers(self) -> np.ndarray:
-        ends = np.cumsum([len(table.rows) for table, _ in self.tables])
+    def dates(self) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(self.seconds.view("datetime64[s]"))
+
+    @property
+    def tables(self) -> np.ndarray:
+        """Each point's position in `layouts`."""
+        ends = np.cumsum([len(layout.table.rows) for layout in self.layouts])
         return np.searchsorted(ends, self.rows, side="right")
 
+    @property
+    def continues(self) -> np.ndarray:
+        """(points - 1,) whether the next point is of the same series."""
+        return self.series[1:] == self.series[:-1]
+
     def select(self, which: np.ndarray) -> "Points":
-        fields = ("series", "dates", "values", "rows", "columns")
+        if which.dtype == bool and which.all():
+            return self
+        fields = ("series", "seconds", "utc_offsets", "values", "rows", "columns")
         return replace(self, **{field: getattr(self, field)[which] for field in fields})
+
+    def sorted(self) -> "Points":
+        is_sorted = (self.series[1:] >= self.series[:-1]).all()
+        if is_sorted and (self.seconds[1:] >= self.seconds[:-1])[self.continues].all():
+            return self
+        return self.select(np.lexsort((self.seconds, self.series)))
+
+    def show(self, seconds: int) -> str:
+        return (
+            f"step {seconds}" if "steps" in self.style else as_text(pd.Timestamp(seconds, unit="s"))
+        )
+
+    def summary(self) -> str:
+        first, last = (self.show(each(self.seconds)) for each in (np.min, np.max))
+        return f"{self.layouts[0]}; from {first} to {last}"
 
     def place(self, point: int) -> str:
         row = self.rows[point]
-        for table, _ in self.tables:
-            if row < len(table.rows):
+        for layout in self.layouts:
+            if row < len(layout.table.rows):
                 break
-            row -= len(table.rows)
-        return f"{table.name}, {table.cells([self.columns[point]]).place(row)}"
+            row -= len(layout.table.rows)
+        return layout.table.place(row, self.columns[point])
 
     def refusal(self, point: int, problem: str) -> ValueError:
-        subject = f"{as_text(self.dates[point])} of series {self.ids[self.series[point]]!r}"
+        subject = f"{self.show(self.seconds[point])} of series {self.ids[self.series[point]]!r}"
         return ValueError(f"{self.place(point)}: {subject} {problem}")
 
 
-def read_points(tables: Sequence[tuple[Table, Layout]], options: TableOptions) -> Points:
+def read_points(layouts: Sequence[Layout], options: TableOptions) -> Points:
+    """Where a later table leaves the order of day and month open, it follows the first."""
     ids: dict[str, Any] = {}  # by their text, since one file's 17 is another's "17"
-    parts, rows_before = [], 0
-    for table, layout in tables:
-        dates = read_dates(_date_cells(table, layout), options.date_order, options.date_format)
+    parts, styles, order, rows_before = [], [], None, 0
+    for layout in layouts:
+        table = layout.table
+        # A table of future covariates has no values. If it names no series, it is for all of them.
+        width = len(layout.values) or (1 if layout.ids else len(ids))
         if layout.values:
-            values = read_numbers(table.cells(layout.values), options.decimal)
-            rows, columns = np.divmod(np.arange(len(values)), len(layout.values))
-            names, series = _identify(table, layout, rows, columns)
+            values = read_numbers(table, layout.values, options)
+            release_memory()
         else:
-            rows, names, series = _future_rows(table, layout, list(ids.values()))
-            values, columns = np.full(len(rows), np.nan), np.zeros_like(rows)
+            values = np.full(width * len(table.rows), np.nan)
+        columns, rows = np.divmod(np.arange(len(values), dtype=np.int32), len(table.rows))
+        if HEADER in layout.dates and layout.parts:  # a grid has cells for 30 February too
+            rows, columns, values = (each[~np.isnan(values)] for each in (rows, columns, values))
+        if layout.values or layout.ids:
+            names, series = _identify(layout, rows, columns)
+        else:
+            names, series = list(ids.values()), columns
         for name in names:
             ids.setdefault(as_text(name), name)
-        series = pd.Index(list(ids)).get_indexer(list(map(as_text, names)))[series]
-        dates = dates[rows if layout.dates else columns].to_numpy()
-        columns = np.array(layout.values or layout.dates)[columns]
-        parts.append((series, dates, values, rows + rows_before, columns))
-        rows_before += len(table.rows)
-    series, dates, *others = map(np.concatenate, zip(*parts, strict=True))
-    points = Points(tables, list(ids.values()), series, pd.DatetimeIndex(dates), *others)
-    return points.select(np.lexsort((dates, series)))
+        series = pd.Index(list(ids)).get_indexer(list(map(as_text, names))).astype(np.int32)[series]
+
+        dates, codes = read_dates_in_parts(
+            table, layout.date, layout.parts, layout.values, rows, columns, options, order
+        )
+        columns = np.array(
+            layout.values or [layout.date] * width, np.min_scalar_type(len(table.header))
+        )[columns]
+        rows += rows_before
+        part = [series, dates.seconds[codes], dates.utc_offsets[codes], values, rows, columns]
+        if (wanted := _of_one_grain(table.name, dates, options.freq)) is not None:
+            part = [each[wanted[codes]] for each in part]
+        parts.append(part)
+        styles.append(dates.style)
+        order, rows_before = order or dates.order, rows_before + len(table.rows)
+    if any(style.keys() != styles[0].keys() for style in styles):
+        names = [layout.table.name for layout in layouts]
+        raise ValueError(
+            f"{' and '.join(names)} do not count time in one way. Write the dates alike."
+        )
+    arrays = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    # The cells take much memory, and only those of covariates are still to be read.
+    layouts = [
+        replace(each, table=replace(each.table, rows=each.table.rows[[*each.covariates.values()]]))
+        for each in layouts
+    ]
+    return Points(layouts, list(ids.values()), styles[0], *arrays)
 
 
-def _future_rows(
-    table: Table, layout: Layout, ids: list[Any]
-) -> tuple[np.ndarray, list[Any], np.ndarray]:
-    """A table of future covariates that names no series is for all of them."""
-    if layout.ids:
-        rows = np.arange(len(table.rows))
-        return rows, *_identify(table, layout, rows, rows)
-    rows, series = np.divmod(np.arange(len(table.rows) * len(ids)), len(ids))
-    return rows, ids, series
+def _of_one_grain(name: str, dates: Dates, freq: str | None) -> np.ndarray | None:
+    """Which dates to keep, where a table lists years or quarters beside their months."""
+    grains = [GRAINS[index] for index in np.flatnonzero(np.bincount(dates.grains))]
+    if len(grains) < 2 or grains[0] not in ("year", "half", "quarter"):
+        return None
+    for grain in grains:
+        if freq and frequency.step(freq) == frequency.step(_GRAIN_FREQS.get(grain, grain[0])):
+            return dates.grains == GRAINS.index(grain)
+    raise ValueError(
+        f"{name} mixes dates that name a {' and a '.join(grains)}. Correct them, or choose the "
+        "rows to read with freq (--freq)."
+    )
 
 
-def _date_cells(table: Table, layout: Layout) -> Cells:
-    if not layout.dates:
-        names = np.array([table.header[column] for column in layout.values], dtype=object)
-        return Cells(table, names, None, np.array(layout.values))
-    cells = table.cells(layout.dates[:1])
-    for column in layout.dates[1:]:
-        letter = {"quarter": "Q", "week": "W"}.get(plain(table.header[column]), "")
-        parts = map(as_text, table.rows[column])
-        joined = [
-            f"{as_text(first)} {letter * part.isdigit()}{part or '?'}"
-            for first, part in zip(cells.values, parts, strict=True)
-        ]
-        cells = replace(cells, values=np.array(joined, dtype=object))
-    return cells
-
-
-def _identify(
-    table: Table, layout: Layout, rows: np.ndarray, columns: np.ndarray
-) -> tuple[list[Any], np.ndarray]:
-    """The ids in order of appearance, and each cell's series. Parts of an id are joined by "/"."""
-    parts = []
+def _identify(layout: Layout, rows: np.ndarray, columns: np.ndarray) -> tuple[list, np.ndarray]:
+    """The ids in order of appearance, and each point's series. Parts of an id are joined by "/"."""
+    table, parts = layout.table, []
     for column in layout.ids:
-        labels = table.rows[column]
-        if labels.isna().any():
-            problem = "the series has no name. Fill it in on every row."
-            raise table.cells([column]).refusal(int(labels.isna().argmax()), problem)
-        parts.append(labels.to_numpy(dtype=object)[rows])
-    if layout.dates and (len(layout.values) > 1 or not parts):
+        codes, labels = table.distinct(column)
+        if labels.hasnans:
+            row = int(table.rows[column].isna().argmax())
+            raise table.refusal(row, column, "the series has no name. Fill it in on every row.")
+        parts.append((codes[rows], labels.tolist()))
+    if HEADER in layout.dates:
+        parts = parts or [(np.zeros_like(rows), ["value"])]
+    elif len(layout.values) > 1 or not parts:
         names = pd.Index([table.header[column] for column in layout.values])
         if names.has_duplicates:
             raise ValueError(
                 f"{table.name}: two columns are named {names[names.duplicated()][0]!r}. Rename one."
             )
-        parts.append(names.to_numpy()[columns])
-    if len(parts) == 1:
-        series, ids = pd.factorize(parts[0])
-        return list(ids), series
-    series, combinations = pd.MultiIndex.from_arrays(parts).factorize()
-    return ["/".join(map(as_text, combination)) for combination in combinations], series
+        parts.append((columns, names.tolist()))
+    series, ids = parts[0]
+    for codes, labels in parts[1:]:
+        series, pairs = pd.factorize(series.astype(np.int64) * len(labels) + codes)
+        pairs = zip(*np.divmod(pairs, len(labels)), strict=True)
+        ids = [f"{as_text(ids[first])}/{as_text(labels[second])}" for first, second in pairs]
+    return ids, series

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gluonts_tfc.datasets import forecast_frame, load_dataset
-from gluonts_tfc.datasets.tables.spacing import business_days_allowed
+from gluonts_tfc.datasets.tables.calendars import business_days_allowed
 
 pytestmark = pytest.mark.filterwarnings("error")
 
