@@ -14,6 +14,7 @@ _COLUMNS = {"action": "extend", "nargs": "+", "metavar": "NAME"}
 # Flags that `load_dataset` takes under the same names.
 TABLE_FLAGS: dict[str, dict[str, Any]] = {
     "freq": {"help": "such as Y, Q, M, W, D, B, h or 15min"},
+    "aggregate": {"choices": ["sum", "mean"], "help": "gather orders or readings by --freq"},
     "id_column": {"action": "append", "metavar": "NAME", "help": "names the series; repeatable"},
     "date_column": {"action": "append", "metavar": "NAME", "help": "holds the dates; repeatable"},
     "value_column": {"action": "append", "metavar": "NAME", "help": "is forecast; repeatable"},
@@ -24,8 +25,13 @@ TABLE_FLAGS: dict[str, dict[str, Any]] = {
     "date_format": {"metavar": "FORMAT", "help": "a strptime format, for unusual dates"},
     "decimal": {"choices": [".", ","], "metavar": "MARK", "help": "the decimal mark, '.' or ','"},
     "sheet": {"metavar": "NAME", "help": "of a workbook (default: the first with a table)"},
-    "encoding": {"help": "of a text file (default: UTF-8)"},
+    "encoding": {"help": "of a text file (default: UTF-8, UTF-16 or Windows-1252)"},
 }
+
+
+def add_history(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", help=DATA)
+    parser.add_argument("more", nargs="*", default=[], help="further tables of the same history")
 
 
 def add_outputs(parser: argparse.ArgumentParser, table: str, picture: str) -> None:
@@ -44,6 +50,14 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
     for name, flag in TABLE_FLAGS.items():
         kind = _encoding if name == "encoding" else str
         table.add_argument(f"--{name.replace('_', '-')}", type=kind, **flag)
+    table.add_argument(
+        "--mark",
+        dest="marks",
+        action="append",
+        nargs=2,
+        metavar=("TEXT", "VALUE"),
+        help="what a text among the numbers means, such as '<1' 0.5, - 0 or x gap; repeatable",
+    )
     table.add_argument("--future", metavar="FILE", help="future values of the --known columns")
 
 

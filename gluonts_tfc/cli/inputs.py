@@ -15,7 +15,7 @@ _FOR_THE_TARGET_ONLY = ("freq", "aggregate", "date_format", "sheet")
 
 
 def read_data(args: Namespace) -> TrainDatasets:
-    names = [args.data, *(args.more_data or ())]
+    names = [args.data, *getattr(args, "more", ())]
     data, summary = load(names, _table_options(args), args.future)
     found = f"{len(data.train):,} series of frequency {data.metadata.freq}"
     note(args, f"Read {found} from {' and '.join(names)}{summary and ': '}{summary}")

@@ -36,7 +36,7 @@ def note(args: Namespace, text: str) -> None:
 def check_outputs(args: Namespace) -> None:
     """Refuse, before any training, an output that cannot be written or would harm an input."""
     inputs = [Path(name).expanduser() for flag in _INPUTS if (name := getattr(args, flag))]
-    inputs += [Path(name).expanduser() for name in args.more_data or ()]
+    inputs += [Path(name).expanduser() for name in getattr(args, "more", ())]
     inputs += [sibling_test_file(path) for path in inputs if path.is_file()]
     outputs = {flag: path for flag in ("output", "plot", "save") if (path := getattr(args, flag))}
     for flag, path in outputs.items():

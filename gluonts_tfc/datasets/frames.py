@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from gluonts.model import Forecast
 
-from gluonts_tfc.datasets.tables.calendars import DATE_OFFSET, labels_of
+from gluonts_tfc.datasets.tables.calendars import DATE_OFFSET, OPEN, is_open, labels_of
 
 DEFAULT_QUANTILES = (0.1, 0.5, 0.9)
 
 
 def forecast_frame(
-    forecasts: Iterable[Forecast], quantiles: Sequence[float] = DEFAULT_QUANTILES
+    forecasts: Iterable[Forecast],
+    quantiles: Sequence[float] = DEFAULT_QUANTILES,
+    actuals: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """A row for each series and date.
 
@@ -23,32 +26,39 @@ def forecast_frame(
         What any GluonTS predictor's `predict` yields.
     quantiles
         The levels to include, between 0 and 1.
+    actuals
+        What came true, as (forecasts, steps), for a column "actual".
 
     Returns
     -------
     pd.DataFrame
         Columns "item_id", "date", "mean" and one for each level, such as "0.1". Dates follow the
         table that `load_dataset` read (month ends after month ends); for other data they are the
-        start of each period.
+        start of each period. Weekdays and times of day that the table never has get no row.
     """
     if not all(0 < level < 1 for level in quantiles):
         raise ValueError(f"quantiles={list(quantiles)} must lie between 0 and 1, such as 0.9.")
     levels = sorted(set(map(float, quantiles)))
 
     @cache  # most series of a table end together
-    def future(start: pd.Period, length: int, **offset: int) -> np.ndarray:
-        return labels_of(start, length, {DATE_OFFSET: offset}).to_numpy()
+    def future(start: pd.Period, length: int, cycle: str, **style: Any) -> tuple[np.ndarray, ...]:
+        info = {DATE_OFFSET: style, OPEN: cycle}
+        return labels_of(start, length, info).to_numpy(), is_open(start, length, info)
 
-    ids, dates, values = [], [], []
+    ids, futures, values = [], [], []
     for position, forecast in enumerate(forecasts):
-        length, info = forecast.prediction_length, forecast.info
-        offset = info.get(DATE_OFFSET, {}) if isinstance(info, dict) else {}
+        length = forecast.prediction_length
+        info = forecast.info if isinstance(forecast.info, dict) else {}
+        cycle, style = info.get(OPEN, "1"), info.get(DATE_OFFSET, {})
         ids += [position if forecast.item_id is None else forecast.item_id] * length
-        dates.append(future(forecast.start_date, length, **offset))
+        futures.append(future(forecast.start_date, length, cycle, **style))
         values.append(np.column_stack([forecast.mean, *map(forecast.quantile, levels)]))
     if not values:
         raise ValueError("There is no forecast. `predict` yields each one once: call it again.")
+    dates, kept = map(np.concatenate, zip(*futures, strict=True))
     frame = pd.DataFrame(np.concatenate(values), columns=["mean", *map(str, levels)])
-    frame.insert(0, "date", np.concatenate(dates))
+    frame.insert(0, "date", dates)
     frame.insert(0, "item_id", ids)
-    return frame
+    if actuals is not None:
+        frame["actual"] = np.ravel(actuals)
+    return frame if kept.all() else frame[kept].reset_index(drop=True)

@@ -11,7 +11,8 @@ from gluonts.dataset.repository._tsf_reader import TSFReader, frequency_converte
 from gluonts.exceptions import GluonTSDataError
 
 from gluonts_tfc.core import frequency
-from gluonts_tfc.datasets.tables.calendars import DATE_OFFSET, business_days_allowed, date_styles
+from gluonts_tfc.core.clock import business_days_allowed
+from gluonts_tfc.datasets.tables.calendars import DATE_OFFSET, date_styles
 from gluonts_tfc.datasets.undated import mark_stand_in_dates, with_stand_in_dates
 
 

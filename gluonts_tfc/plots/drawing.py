@@ -11,7 +11,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from gluonts_tfc.core import frequency
-from gluonts_tfc.datasets.tables.spacing import dates_of
+from gluonts_tfc.datasets.tables.calendars import dates_of
 
 OWN, FORECAST, BORROWED, FAINT = "#222222", "#1f6fb2", "#e08214", "#a0a0a0"
 
@@ -33,8 +33,9 @@ def draw_values(panel: Axes, entry: DataEntry, begin: int, end: int) -> None:
     dates = dates_of(frequency.shift(entry["start"], begin), len(values), entry.get("info"))
     # Dots keep a value between two gaps visible.
     panel.plot(dates, values, ".-", color=OWN, lw=1.2, markersize=2.5, label="actual")
-    locator = AutoDateLocator(minticks=3, maxticks=8)
-    panel.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    if dates.dtype.kind == "M":  # rather than whole-number steps
+        locator = AutoDateLocator(minticks=3, maxticks=8)
+        panel.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
 
 
 def short(text: Any, width: int) -> str:

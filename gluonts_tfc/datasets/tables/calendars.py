@@ -15,28 +15,18 @@ In the last five the periods are stand-ins, with the right number to a year.
 """
 
 import re
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gluonts_tfc.core import frequency
+from gluonts_tfc.core.clock import business_days_allowed
 from gluonts_tfc.datasets.tables.dates import FISCAL
 
-DATE_OFFSET = "date_offset"
+DATE_OFFSET, OPEN = "date_offset", "open"
 STAND_INS = {"label", "steps", "days_of_month", "days_of_year", "weeks"}
 _BY_WEEKS_IN_THREE_PERIODS = {12: "4W", 13: "M", 39: "Q"}
-
-
-@contextmanager
-def business_days_allowed() -> Iterator[None]:
-    """pandas deprecates business-day periods, but GluonTS has no other way to state them."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", r".*(BDay|PeriodDtype\[B\])", FutureWarning)
-        yield
 
 
 def find_calendar(dates: pd.DatetimeIndex) -> tuple[str, np.ndarray, dict[str, Any]] | None:
@@ -148,6 +138,15 @@ def dates_of(start: pd.Period, length: int, info: dict | None) -> pd.Index:
     first = (style["weekday"] - dates.weekday) % 7 + 1
     later = style["nth"] - 1 if style["nth"] > 0 else (dates.days_in_month - first) // 7
     return _on_day(dates, first + 7 * later)
+
+
+def is_open(start: pd.Period, length: int, info: dict | None) -> np.ndarray:
+    """Which periods fall on the weekdays and times of day that their table has.
+
+    `info[OPEN]` has a 1 or a 0 for each step of a day or a week, counted from period number 0.
+    """
+    cycle = np.array([*(info.get(OPEN, "1") if isinstance(info, dict) else "1")]) == "1"
+    return cycle[(start.ordinal // start.freq.n + np.arange(length)) % len(cycle)]
 
 
 def labels_of(start: pd.Period, length: int, info: dict | None) -> pd.Index:

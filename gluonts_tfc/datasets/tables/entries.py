@@ -8,9 +8,10 @@ import pandas as pd
 from gluonts.dataset.common import MetaData, TrainDatasets
 
 from gluonts_tfc.core import frequency
+from gluonts_tfc.core.clock import business_days_allowed
 from gluonts_tfc.core.limits import MAX_SERIES_LENGTH
 from gluonts_tfc.datasets.tables import surprises
-from gluonts_tfc.datasets.tables.calendars import DATE_OFFSET, STAND_INS, business_days_allowed
+from gluonts_tfc.datasets.tables.calendars import DATE_OFFSET, STAND_INS
 from gluonts_tfc.datasets.tables.clocks import DAY, repeats_by_clock_change
 from gluonts_tfc.datasets.tables.covariates import read_features, read_labels
 from gluonts_tfc.datasets.tables.options import TableOptions

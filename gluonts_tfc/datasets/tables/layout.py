@@ -302,8 +302,8 @@ def _find_ids(layout: Layout, free: list[int], are_transactions: bool) -> list[i
             raise table.refusal(
                 row,
                 varying[0],
-                f"{cells[row]!r} is text. Put a number there, say what it means with marks (--mark), "
-                "or name the columns with id_column (--id-column) or value_column (--value-column).",
+                f"{cells[row]!r} is text. Put a number there, say what it means with marks "
+                "(--mark), or pass id_column (--id-column) or value_column (--value-column).",
             )
         constant += [c for c in free if c < layout.date and table.groups([c]) == 1 and rows > 2]
         is_single = layout.values or len({*free} - {*text, *constant}) == 1

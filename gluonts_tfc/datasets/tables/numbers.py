@@ -82,13 +82,13 @@ def read_numbers(table: Table, columns: list[int], options: TableOptions) -> np.
     for number in stated.keys() - {None}:
         numbers[numbers == number] = stated[number]
     lowest = np.fmin.reduce(numbers, initial=np.inf)
-    if lowest in _SENTINELS and lowest not in stated:
-        if not (numbers[numbers > lowest] < lowest / 2).any():
-            raise refusal(
-                (numbers == lowest).argmax(),
-                f"may stand for a gap. Say what it means with marks (--mark {lowest:g} gap, or "
-                f"--mark {lowest:g} {lowest:g}).",
-            )
+    stands_apart = lowest in _SENTINELS and not (numbers[numbers > lowest] < lowest / 2).any()
+    if stands_apart and lowest not in stated:
+        raise refusal(
+            (numbers == lowest).argmax(),
+            f"may stand for a gap. Say what it means with marks (--mark {lowest:g} gap, or "
+            f"--mark {lowest:g} {lowest:g}).",
+        )
     return numbers
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gluonts_tfc.core import frequency
-from gluonts_tfc.datasets.tables.calendars import date_styles, find_calendar
+from gluonts_tfc.core.clock import business_days_allowed  # noqa: F401
+from gluonts_tfc.datasets.tables.calendars import date_styles, dates_of, find_calendar  # noqa: F401
 from gluonts_tfc.datasets.tables.cells import warn
 from gluonts_tfc.datasets.tables.clocks import DAY, HOUR, on_local_clock
 from gluonts_tfc.datasets.tables.options import TableOptions
@@ -157,7 +158,7 @@ def _gather(points: Points, freq: str) -> Timeline:
     """Put transactions into their periods, less a last one that is not over."""
     periods = points.dates.to_period(freq)
     size = periods.freq.n
-    # Several days or weeks are counted from the table's first; hours and months from the calendar's.
+    # Several days or weeks count from the table's first; hours and months from the calendar's.
     origin = periods.asi8.min() if freq.lstrip("0123456789")[0] in "DBW" else 0
     ordinals = periods.asi8 - (periods.asi8 - origin) % size
     filled = ~np.isnan(points.values)

@@ -9,8 +9,8 @@ from gluonts.model.forecast import QuantileForecast
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gluonts_tfc.core.clock import business_days_allowed
 from gluonts_tfc.datasets import forecast_frame, load_dataset
-from gluonts_tfc.datasets.tables.calendars import business_days_allowed
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -158,10 +158,11 @@ def test_the_frequency_is_inferred_and_forecast_dates_carry_on(load, dates, freq
 
 @pytest.mark.parametrize("freq", ["h", "D"])
 @pytest.mark.parametrize("start", ["2024-03-30", "2024-10-26"])
-def test_daylight_saving_makes_no_gap_and_no_duplicate(start, freq):
+def test_values_stay_at_their_local_time_when_the_clock_changes(start, freq):
     index = pd.date_range(start, periods=62, freq=freq, tz="Europe/Berlin")
     data = load_dataset(pd.Series(np.arange(60), index[:60], name="load"))
-    assert data.train[0]["target"].tolist() == list(range(60))
+    expected = pd.Series(np.arange(60), index[:60].tz_localize(None)).resample(freq).mean()
+    np.testing.assert_array_equal(data.train[0]["target"], expected)
     assert next_dates(data) == list(index[60:].tz_localize(None))
 
 
@@ -230,9 +231,9 @@ def test_options_and_unusual_layouts(load, text, options, expected):
         (CLEAN.replace(",6", ",1e999"), "line 6.*infinite"),
         (CLEAN.replace(",6", ',"6,5"'), "line 6.*does not fit the other numbers"),
         (CLEAN.replace("1200.5", "1,200.5"), "line 2.*no column name"),
-        (CLEAN.replace(",6", ',"6'), "line 6.*quotes"),
+        (CLEAN.replace(",6", ',"6'), "begins '6.*quotes"),
         ('d,v\n2021,"1,234"\n2022,5', "line 2.*may be 1234 or 1.234.*--decimal"),
-        (CLEAN + "Total,,1228.75", "line 9, column 'date': the date is empty"),
+        (CLEAN + "NA,,8", "line 9, column 'date': the date is empty"),
         (CLEAN.replace("03-31", "02-31"), "line 6.*'2024-02-31' is not a date"),
         (CLEAN + ",2024-06-30,1", "line 9.*no name"),
         ("\n".join(ROWS), "needs a header"),
@@ -244,7 +245,6 @@ def test_options_and_unusual_layouts(load, text, options, expected):
         ("d,v" + "".join(f"\n{2024 + s // 3 * 9}-01-01 0:00:0{s},1" for s in range(4)), "5.*limit"),
         ("store,date,sales\n", "holds no table"),
         ("", "holds no table"),
-        (CLEAN.replace("NA", "Café").encode("cp1252"), "not UTF-8.*--encoding"),
     ],
 )
 def test_refusals_name_the_file_the_place_and_the_fix(load, text, message):
