@@ -8,13 +8,14 @@ from pathlib import Path
 import pandas as pd
 
 from evaluation.results_file import RESULTS, markdown, record
-from evaluation.speed import forecasting, gpu, loader, softdtw, tfc
+from evaluation.speed import forecasting, gpu, loader, softdtw, tables, tfc
 
 BENCHMARKS = {
     "forecasting": forecasting.run,
     "gpu": gpu.run,
     "loader": loader.run,
     "softdtw": softdtw.run,
+    "tables": tables.run,
     "tfc": tfc.run,
 }
 

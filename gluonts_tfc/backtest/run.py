@@ -14,9 +14,9 @@ from gluonts.model import Forecast
 from gluonts.model.seasonal_naive import SeasonalNaivePredictor
 
 from gluonts_tfc.backtest.splits import cut, cut_off_time, data_ends, source_until, whole_series
+from gluonts_tfc.core.clock import business_days_allowed
 from gluonts_tfc.datasets import forecast_frame
 from gluonts_tfc.datasets.source import source_entries
-from gluonts_tfc.datasets.tables.spacing import business_days_allowed
 from gluonts_tfc.series import pack
 
 if TYPE_CHECKING:
@@ -158,7 +158,7 @@ def backtest(
         for model, predicted in forecasts.items():
             values = _score(predicted, actuals, scales, has_bands=model != SEASONAL_NAIVE)
             scores.append(pd.DataFrame({"model": model, **labels, **values}))
-        frames.append(forecast_frame(forecasts[name]).assign(actual=actuals.ravel(), cutoff=number))
+        frames.append(forecast_frame(forecasts[name], actuals=actuals).assign(cutoff=number))
         reports.append(predictor.report)
     return Backtest(
         pd.concat(scores, ignore_index=True), pd.concat(frames, ignore_index=True), reports

@@ -7,6 +7,7 @@ from gluonts_tfc.cli.flags import (
     DATA,
     RECORDINGS,
     Command,
+    add_history,
     add_outputs,
     add_save,
     add_table_flags,
@@ -18,7 +19,7 @@ from gluonts_tfc.cli.flags import (
 
 def add_commands(command: Command) -> None:
     forecast = command("forecast", "forecasting", "forecast every series of a table")
-    forecast.add_argument("data", help=DATA)
+    add_history(forecast)
     add_outputs(forecast, "a row for each series and date", "a picture of the forecasts")
     forecast.add_argument(
         "--quantiles",
@@ -40,7 +41,7 @@ def add_commands(command: Command) -> None:
     add_forecaster(forecast)
 
     backtest = command("backtest", "forecasting", "score forecasts of the latest known values")
-    backtest.add_argument("data", help=DATA)
+    add_history(backtest)
     backtest.add_argument(
         "--cutoffs", type=at_least(1), default=1, metavar="N", help="how many (default: 1)"
     )

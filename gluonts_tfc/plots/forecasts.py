@@ -10,7 +10,7 @@ from gluonts.model import Forecast
 from matplotlib.figure import Figure
 
 from gluonts_tfc.core import frequency
-from gluonts_tfc.datasets.tables.spacing import dates_of
+from gluonts_tfc.datasets.tables.calendars import dates_of
 from gluonts_tfc.plots.drawing import (
     BORROWED,
     FAINT,
