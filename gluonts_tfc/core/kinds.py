@@ -4,7 +4,12 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 # Our own kinds outside the folders that every predictor imports.
-_MODULES = ("gluonts_tfc.datsing.module", "gluonts_tfc.tfc.module")
+_MODULES = (
+    "gluonts_tfc.members.effects",
+    "gluonts_tfc.members.gaussian_process",
+    "gluonts_tfc.datsing.module",
+    "gluonts_tfc.tfc.module",
+)
 
 
 class Registered:

@@ -4,6 +4,7 @@ The members first learn without each series' latest points. Those points then se
 the intervals' width, and the members go on to learn from everything.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,6 +15,7 @@ from gluonts_tfc.core.task import Task
 from gluonts_tfc.members import Member
 from gluonts_tfc.members.adjustment import Adjustment, around
 from gluonts_tfc.members.blend import Blend, blend_weights, interval_widths, mix
+from gluonts_tfc.members.effects import Effects
 from gluonts_tfc.members.evidence import Evidence, held_out_points
 from gluonts_tfc.predictor.provenance import Exposure
 from gluonts_tfc.series import PackedSeries
@@ -57,9 +59,13 @@ class Adapted:
         return around(self.adjustments.values(), inner)(series, horizon)
 
 
-def create_adjustments(task: Task) -> dict[str, Adjustment]:
+def create_adjustments(
+    task: Task, source: Callable[[], PackedSeries] | None = None
+) -> dict[str, Adjustment]:
     """The steps around the blend, from the outermost in, before they have learnt anything."""
-    return {}
+    return {
+        "effects": Effects(task, source),
+    }
 
 
 def adapt(

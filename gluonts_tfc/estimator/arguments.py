@@ -12,6 +12,7 @@ from gluonts.core.component import BaseValidatedInitializerModel
 from gluonts.pydantic import root_validator
 
 from gluonts_tfc.core import frequency
+from gluonts_tfc.core.calendar import check_country
 from gluonts_tfc.core.limits import MAX_CONTEXT_LENGTH, MAX_HORIZON, MAX_NEIGHBOURS
 from gluonts_tfc.members import Member
 
@@ -70,6 +71,8 @@ class Arguments(BaseValidatedInitializerModel):
                 raise ValueError(f"{name}={value} is out of range. It must be {wanted}.")
         if values["prediction_length"] + values["lead_time"] > MAX_HORIZON:
             raise ValueError(f"prediction_length + lead_time must be at most {MAX_HORIZON:,}.")
+        if values["holidays"] is not None:
+            check_country(values["holidays"])
         quantiles, blend = values["quantiles"], values["blend"]
         if quantiles is not None and not (quantiles and all(0 < each < 1 for each in quantiles)):
             raise ValueError(f"quantiles={quantiles} must be levels between 0 and 1, such as 0.9.")
@@ -78,7 +81,13 @@ class Arguments(BaseValidatedInitializerModel):
                 Member.of_kind(kind)
             except LookupError as error:
                 raise ValueError(f"extra_members: {error}.") from None
-        names = ["zero_shot", "adapted", "target_only", *values["extra_members"]]
+        names = [
+            "zero_shot",
+            "adapted",
+            "target_only",
+            "gaussian_process",
+            *values["extra_members"],
+        ]
         if blend is not None and not (
             blend.keys() <= set(names)
             and abs(sum(blend.values()) - 1) < 1e-6

@@ -36,6 +36,7 @@ from gluonts_tfc.estimator.pretraining import Start, pretrain
 from gluonts_tfc.members import Member
 from gluonts_tfc.members.adjustment import Adjustment, Forecaster
 from gluonts_tfc.members.blend import Blend
+from gluonts_tfc.members.gaussian_process import GaussianProcess
 from gluonts_tfc.members.network import NeighbourTable, NetworkMember
 from gluonts_tfc.network import ForecastNetwork
 from gluonts_tfc.predictor.known_series import index_series
@@ -261,7 +262,8 @@ class TransferEstimator(PyTorchLightningEstimator):
         with seeded(self.seed), sharing_cores():
             given = Start.copied_from(start)
             members = self._create_members(given, target, source, training, settings)
-            adapted = adapt(members, create_adjustments(training.task), target, settings)
+            adjustments = create_adjustments(training.task, None if self.source is None else source)
+            adapted = adapt(members, adjustments, target, settings)
             borrowing = self.borrow(source, target, training.task, adapted.predict)
         predictor = TransferPredictor(
             training.task,
@@ -460,6 +462,7 @@ class TransferEstimator(PyTorchLightningEstimator):
             "adapted": NetworkLearner(
                 training, copy.deepcopy(network), priors[1], steps, adapting, *extras
             ),
+            "gaussian_process": GaussianProcess(task),
             **{kind: Member.of_kind(kind)(task) for kind in self.extra_members},
         }
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial, wraps
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,7 +20,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 class Adjustment(Part):
     """Takes something out of the series, has the rest forecast, and puts it back."""
 
-    zero_shot: ClassVar[bool] = False  # whether it also serves a model that has seen no target
+    zero_shot = False  # whether it also serves a model that has seen no target
 
     def fit(self, target: PackedSeries, stage: str) -> "Adjustment | None":
         """The adjustment that has learnt from `target`, at a member's stages; None if needless."""

@@ -1,5 +1,6 @@
 """Pictures. Each function returns a matplotlib `Figure` and leaves pyplot's state alone."""
 
+from gluonts_tfc.plots.effects import plot_effects
 from gluonts_tfc.plots.features import plot_domains, plot_embeddings
 from gluonts_tfc.plots.forecasts import plot_decomposition, plot_forecasts
 from gluonts_tfc.plots.neighbours import plot_neighbours
@@ -9,6 +10,7 @@ __all__ = [
     "plot_backtest",
     "plot_decomposition",
     "plot_domains",
+    "plot_effects",
     "plot_embeddings",
     "plot_forecasts",
     "plot_neighbours",

@@ -11,6 +11,7 @@ from gluonts_tfc.core.quantiles import LEVELS
 from gluonts_tfc.core.task import Task
 from gluonts_tfc.predictor.known_series import SeriesIndex, training_row
 from gluonts_tfc.predictor.provenance import Provenance
+from gluonts_tfc.series.covariates import usable_covariates
 from gluonts_tfc.series.floor import forecast_floors
 from gluonts_tfc.series.packed import PackedSeries, pack_batches
 from gluonts_tfc.series.reading import read_batches
@@ -55,6 +56,10 @@ def read_contexts(
         for entry, each, points in zip(entries, details, targets.lengths.tolist(), strict=True):
             if entry.get("item_id") is not None:
                 provenance.require_past(each, points, task.context_length)
+        details = [
+            usable_covariates(each, points + task.horizon, provenance.covariates)
+            for each, points in zip(details, targets.lengths.tolist(), strict=True)
+        ]
         gaps = targets.end_gaps()
         series = pack_batches([(details, targets.tails(length, gaps))])
         rows = np.array([training_row(index, entry) for entry in entries])

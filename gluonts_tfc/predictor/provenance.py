@@ -9,6 +9,7 @@ import numpy as np
 
 from gluonts_tfc.core import clock
 from gluonts_tfc.series import PackedSeries
+from gluonts_tfc.series.covariates import columns_of
 
 _SHARE_OF_HISTORY = 0.9  # a rolling window may lose a few points to gaps at its start
 
@@ -56,6 +57,8 @@ class Provenance:
         The start's ordinal and the length of each series that was adapted to, by its id.
     adapted_to_unknown
         Whether an adaptation left no such record, as in format 1.
+    covariates
+        Each set of covariates that a series of the latest adaptation had.
     """
 
     weights: Literal["bundled", "own", "random", "unknown"]
@@ -63,6 +66,7 @@ class Provenance:
     adaptation: Exposure = field(default_factory=Exposure)
     histories: dict[str, list[int]] = field(default_factory=dict)
     adapted_to_unknown: bool = False
+    covariates: list[list[str]] = field(default_factory=list)
 
     @property
     def adapted(self) -> bool:
@@ -80,7 +84,8 @@ class Provenance:
             if not self._lacks_past(each, length, length_needed=np.inf):
                 histories[str(each.item_id)] = [each.start.ordinal, length]
         exposure = exposure if source is None else exposure.including(source)
-        return replace(self, adaptation=exposure, histories=histories)
+        covariates = [*map(list, sorted({tuple(columns_of(each)) for each in target.details}))]
+        return replace(self, adaptation=exposure, histories=histories, covariates=covariates)
 
     def require_past(self, details: Any, length: int, context_length: int) -> None:
         """Refuse a known series that comes with only its newer points."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 _KNOWN = ("feat_dynamic_real", "feat_dynamic_cat")
 _PAST = ("past_feat_dynamic_real", "past_feat_dynamic_cat")
+_MAX_CATEGORIES = 60
 _STATIC = ("feat_static_cat", "feat_static_real")
 
 
@@ -57,5 +58,18 @@ def _rows(
             raise ValueError(f"has a bad {key}. Give it numbers as (features, time).") from None
         if np.isinf(table).any():
             raise ValueError(f"has an infinity in {key}. Replace it, with NaN for a gap.")
-        rows |= {f"{key}[{index}]": row for index, row in enumerate(table) if len(row)}
+        for index, row in enumerate(table if table.size else ()):
+            rows |= (
+                _categories(f"{key}[{index}]", row)
+                if key.endswith("_cat")
+                else {f"{key}[{index}]": row}
+            )
     return dict(zip(names, rows.values(), strict=True)) if len(names) == len(rows) else rows
+
+
+def _categories(name: str, row: np.ndarray) -> dict[str, np.ndarray]:
+    """A flag for each category of a row of codes. Very many codes are read as a number."""
+    codes = np.unique(row[np.isfinite(row)])
+    if len(codes) > _MAX_CATEGORIES:
+        return {name: row}
+    return {f"{name}={code:g}": np.where(np.isnan(row), np.nan, row == code) for code in codes}

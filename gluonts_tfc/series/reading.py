@@ -51,7 +51,9 @@ def read_batches(
 
     for labels, targets in in_batches(starmap(read, enumerate(dataset)), size):
         entries, details = map(list, zip(*labels, strict=True))
-        for row in np.flatnonzero(~(np.isfinite(targets.lows) & np.isfinite(targets.highs))):
+        for row in np.flatnonzero(
+            ~(np.isfinite(targets.lows) & np.isfinite(targets.highs))
+        ).tolist():
             _check_values(targets[row], details[row].item_id, name)
         yield entries, details, targets
 

@@ -13,19 +13,19 @@ from tests.tiny import dataset, forecast, tiny
 
 
 class Oracle(Member):
-    """Reads the future from a covariate, and remembers a scale that it has to learn."""
+    """Knows that each value follows from the next step's plan, by a ratio that it has to learn."""
 
     kind = "oracle"
 
     def fit(self, target, stage):
-        self.ratio = np.array(target[0][0] * target.units[0] / target.details[0].known["plan"][0])
+        self.ratio = np.array(target[0][0] * target.units[0] / target.details[0].known["plan"][1])
         self.starts = sorted({str(each.start) for each in target.details if each.dated})
         return self
 
     def predict(self, series, horizon):
         ends = series.skipped + series.lengths
         plans = [
-            each.known["plan"][end:][:horizon]
+            each.known["plan"][end + 1 :][:horizon]
             for each, end in zip(series.details, ends, strict=True)
         ]
         scaled = self.ratio * np.array(plans) / series.units[:, None]
@@ -33,17 +33,17 @@ class Oracle(Member):
 
 
 def test_a_member_of_ones_own_gets_dates_and_covariates_and_is_weighed_and_saved(method, tmp_path):
-    plans = np.random.default_rng(0).uniform(1, 9, (40, 64))
+    plans = np.random.default_rng(0).uniform(1, 9, (40, 65))
     info = {"covariates": {"known": ["plan"]}}
     data = [
         {**entry, "feat_dynamic_real": plan[None], "info": info}
-        for entry, plan in zip(dataset(*(3 * plans[:, :60])), plans, strict=True)
+        for entry, plan in zip(dataset(*(3 * plans[:, 1:61])), plans, strict=True)
     ]
     predictor = tiny(method, extra_members=["oracle"], context_length=20).train(data)
     assert predictor.report.blend["oracle"] > 0.8
     assert predictor.members["oracle"].starts == ["2000Q1"]
     medians = np.array([each.median for each in predictor.predict(data)])
-    assert np.abs(medians - 3 * plans[:, 60:]).mean() < 1.2
+    assert np.abs(medians - 3 * plans[:, 61:]).mean() < 1.2
     predictor.serialize(tmp_path)
     loaded = TransferPredictor.load(tmp_path)
     np.testing.assert_array_equal(forecast(loaded, data), forecast(predictor, data))

@@ -1,0 +1,92 @@
+"""The points of a series that the process reads, and the features of their moments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gluonts_tfc.core.calendar import DAY, HOLIDAY, weekday
+from gluonts_tfc.core.task import Task
+from gluonts_tfc.members.history import History, Term, smoothed_terms
+from gluonts_tfc.series import PackedSeries
+from gluonts_tfc.series.covariates import Covariate
+
+POINTS = 720  # the cost grows with its cube
+_STRIDE = 5  # shares no factor with a day's hours, so every hour is among the older points
+
+
+def ages(task: Task) -> np.ndarray:
+    """How many steps back each point lies. Within days, half the points thin out older weeks."""
+    if task.days >= 1:
+        return np.arange(POINTS, 0, -1)
+    dense = np.arange(POINTS // 2, 0, -1)
+    return np.concatenate([len(dense) + _STRIDE * dense, dense])
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A series' observed points, and then the steps of its horizon."""
+
+    values: Tensor  # (observed,)
+    shift: float | None  # the least that is added before a logarithm; None if it has negatives
+    steps: Tensor  # (points,) with 0 for the first step ahead
+    features: dict[str, Tensor]  # (points, any) each, by the name of their length scale
+
+    @classmethod
+    def of(
+        cls,
+        series: PackedSeries,
+        row: int,
+        horizon: int,
+        task: Task,
+        covariates: Sequence[Covariate],
+    ) -> "Inputs":
+        back = ages(task)
+        history = History(series.select([row]).latest(back[0]), 0, horizon, task, covariates)
+        length = len(history.values)
+        observed = length - back[back <= length]
+        observed = observed[history.seen[observed]]
+        points = np.concatenate([observed, length + np.arange(horizon)])
+        features = _calendar(history, points)
+        terms = [Term(each.name) for each in covariates]
+        terms += [term for each in covariates for term in smoothed_terms(each, task)]
+        for index, column in enumerate(history.columns(terms)):
+            features[f"{terms[index].form} {index}"] = column[points]
+        return cls(
+            _tensor(history.values[observed]),
+            history.scaling[1],
+            _tensor(points - length),
+            {name: _tensor(each).reshape(len(points), -1) for name, each in features.items()},
+        )
+
+
+def _calendar(history: History, points: np.ndarray) -> dict[str, np.ndarray]:
+    """An undated series has only its place in the season."""
+    step = history.task.days
+    if history.periods is None:
+        return {"hour": _circle(points / history.task.seasons[0])}
+    time = history.periods.times[points] / DAY
+    days = np.floor(time).astype(int)
+    features = {"hour": _circle(time)} if step < 1 else {"year": _circle(time / 365.25)}
+    if step <= 1:
+        holiday = history.sources([HOLIDAY])[0, points]
+        features |= {
+            "weekday": np.eye(7)[weekday(days)] / 2**0.5,
+            "week": _circle(time / 7),
+            "day off": np.maximum(weekday(days) >= 5, holiday),
+            "sunday": np.maximum(weekday(days) == 6, holiday),
+        }
+    if step == 1:
+        dates = days.astype("M8[D]")
+        features["month"] = _circle((dates - dates.astype("M8[M]")).astype(int) / 30.5)
+    return features
+
+
+def _circle(turns: np.ndarray) -> np.ndarray:
+    return np.stack([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)], -1)
+
+
+def _tensor(values: np.ndarray) -> Tensor:
+    return torch.from_numpy(values.astype(np.float32))
