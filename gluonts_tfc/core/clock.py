@@ -9,6 +9,8 @@ import pandas as pd
 
 from gluonts_tfc.core import frequency
 
+HOUR, DAY, WEEK = 3_600, 86_400, 604_800
+
 
 @contextmanager
 def business_days_allowed() -> Iterator[None]:

@@ -81,6 +81,16 @@ def step(freq: str) -> tuple[int, str]:
     return multiple * _SECONDS[unit], "seconds"
 
 
+def multiple(freq: str) -> int:
+    """How far the ordinals of two periods in a row lie apart: 15 for "15min"."""
+    return _parse(freq)[0]
+
+
+def is_finer(freq: str, seconds: int) -> bool:
+    size, unit = step(freq)
+    return unit != "months" and size * (_DAY if unit == "business days" else 1) < seconds
+
+
 def seasons(freq: str, season_length: int | None = None) -> tuple[int, int]:
     """The season and the longer calendar cycle around it, in steps; 1 where there is none.
 

@@ -42,8 +42,8 @@ def forecast_frame(
 
     @cache  # most series of a table end together
     def future(start: pd.Period, length: int, cycle: str, **style: Any) -> tuple[np.ndarray, ...]:
-        info = {DATE_OFFSET: style, OPEN: cycle}
-        return labels_of(start, length, info).to_numpy(), is_open(start, length, info)
+        dates = labels_of(start, length, {DATE_OFFSET: style})
+        return dates.to_numpy(), is_open(start, length, cycle)
 
     ids, futures, values = [], [], []
     for position, forecast in enumerate(forecasts):

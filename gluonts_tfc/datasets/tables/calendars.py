@@ -4,7 +4,6 @@ An entry's `info[DATE_OFFSET]`, which GluonTS hands on to forecasts, is the styl
 
     {"seconds": s}                      so far into each period
     {"months": m, "day": d}             that day of the period's month m; 31 is the last day
-    {"months": m, "weekday": w, "nth": n}    the nth such weekday of it; -1 is the last
     {"label": "2008-09"}                named like this fiscal year or period
     {"steps": 1}                        whole numbers: the period's ordinal counts them
     {"days_of_month": "1,15"}           each period is the next of these days
@@ -38,7 +37,7 @@ def find_calendar(dates: pd.DatetimeIndex) -> tuple[str, np.ndarray, dict[str, A
     if usual < 5 or not (steps % usual).any():
         return None
     if usual > 20:
-        return _in_weeks(dates, steps) if nth_weekday(dates) is None else None
+        return _in_weeks(dates, steps)
 
     years = dates.year.to_numpy() - 1970
     days = np.where(dates.is_month_end & (dates.day.max() > 28), dates.day.max(), dates.day)
@@ -78,15 +77,6 @@ def _cycle(weeks: np.ndarray) -> np.ndarray:
     return np.array([weeks[place::3].min() for place in range(3)])
 
 
-def nth_weekday(dates: pd.DatetimeIndex) -> int | None:
-    """2 if every date is, say, the second Friday of its month; -1 if it is the last."""
-    if dates.weekday.nunique() > 1:
-        return None
-    if (dates.days_in_month - dates.day).max() < 7:
-        return -1
-    return int(dates.day[0] + 6) // 7 if ((dates.day + 6) // 7).nunique() == 1 else None
-
-
 def date_styles(
     lasts: pd.DatetimeIndex, dates: pd.DatetimeIndex, freq: str
 ) -> list[dict[str, Any]]:
@@ -96,10 +86,8 @@ def date_styles(
         return [{"seconds": int(seconds)} for seconds in (lasts - starts).total_seconds()]
     # The last working day of a month counts as its end too.
     at_end = dates.is_month_end.all() or (dates.day.min() >= 26 and dates.day.max() == 31)
-    day = {"day": 31 if at_end else int(np.bincount(dates.day).argmax())}
-    if len(dates) > 3 and dates.day.nunique() > 1 and (nth := nth_weekday(dates)):
-        day = {"weekday": int(dates.weekday[0]), "nth": nth}
-    return [{"months": int(months), **day} for months in (lasts.month - starts.month) % 12]
+    day = 31 if at_end else int(np.bincount(dates.day).argmax())
+    return [{"months": int(months), "day": day} for months in (lasts.month - starts.month) % 12]
 
 
 def dates_of(start: pd.Period, length: int, info: dict | None) -> pd.Index:
@@ -132,20 +120,15 @@ def dates_of(start: pd.Period, length: int, info: dict | None) -> pd.Index:
         dates = periods.to_timestamp()
     if "months" not in style:
         return dates + pd.Timedelta(seconds=style.get("seconds", 0))
-    dates += pd.DateOffset(months=style["months"])
-    if "day" in style:
-        return _on_day(dates, style["day"])
-    first = (style["weekday"] - dates.weekday) % 7 + 1
-    later = style["nth"] - 1 if style["nth"] > 0 else (dates.days_in_month - first) // 7
-    return _on_day(dates, first + 7 * later)
+    return _on_day(dates + pd.DateOffset(months=style["months"]), style["day"])
 
 
-def is_open(start: pd.Period, length: int, info: dict | None) -> np.ndarray:
+def is_open(start: pd.Period, length: int, pattern: str) -> np.ndarray:
     """Which periods fall on the weekdays and times of day that their table has.
 
-    `info[OPEN]` has a 1 or a 0 for each step of a day or a week, counted from period number 0.
+    `pattern` is `info[OPEN]`: a 1 or a 0 for each step of a day, week or year, from period 0 on.
     """
-    cycle = np.array([*(info.get(OPEN, "1") if isinstance(info, dict) else "1")]) == "1"
+    cycle = np.frombuffer(pattern.encode(), "S1") == b"1"
     return cycle[(start.ordinal // start.freq.n + np.arange(length)) % len(cycle)]
 
 
@@ -155,17 +138,16 @@ def labels_of(start: pd.Period, length: int, info: dict | None) -> pd.Index:
     name = FISCAL.fullmatch(((info or {}).get(DATE_OFFSET) or {}).get("label", ""))
     if not name:
         return dates
-    prefix, year, dash, following, part = name.groups("")
-    months = {"q": 3, "h": 6, "s": 6}.get(part.strip(" -").lower()[:1], 1)
+    before, prefix, year, dash, following, after = name.groups("")
+    months = {"q": 3, "h": 6}.get((before + after).strip(" -").lower()[:1], 1)
 
-    def digits(number: int, like: str) -> str:
-        return f"{number:04}"[4 - len(like) :]
+    def label(date: pd.Timestamp) -> str:
+        number = f"{(date.month - 1) // months + 1:0{1 + (months == 1)}}"
+        first, second = (re.sub(r"\d+", number, part) for part in (before, after))
+        years = str(date.year)[4 - len(year) :] + dash + str(date.year + 1)[4 - len(following) :]
+        return first + prefix + years + second
 
-    return pd.Index(
-        f"{prefix}{digits(date.year, year)}{dash}{digits(date.year + 1, following)}"
-        + re.sub(r"\d+", f"{(date.month - 1) // months + 1:0{1 + (months == 1)}}", part)
-        for date in dates
-    )
+    return pd.Index(map(label, dates))
 
 
 def _numbers(text: str) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 TEXT = pd.ArrowDtype(pa.string())
-HEADER = -1  # stands for the header wherever a column may hold dates or parts of dates
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,7 @@ class Table:
     row_word: str = "row"
     delimiter: str | None = None  # of a text file
     freq: str | None = None  # of a frame that holds periods
+    across: int | None = None  # the column that was the header, before the cells below it
     _distinct: dict = field(default_factory=dict, init=False, repr=False)
     _samples: dict = field(default_factory=dict, init=False, repr=False)
 
@@ -63,16 +63,37 @@ class Table:
         keys.sort()
         return 1 + np.count_nonzero(keys[1:] != keys[:-1])
 
+    def filled_down(self, columns: Sequence[int]) -> "Table":
+        gappy = {c: self.rows[c].ffill() for c in columns if self.rows[c].hasnans}
+        return replace(self, rows=pd.DataFrame({**self.rows, **gappy})) if gappy else self
+
     def names(self, columns: Sequence[int]) -> str:
-        return some([self.header[c] if c != HEADER else "header" for c in columns], 8)
+        return some([self.header[column] for column in columns], 8)
 
-    def place(self, row: int, column: int) -> str:
-        """Where a cell is, given its position among the rows, or `HEADER`."""
-        line = "header" if row == HEADER else f"{self.row_word} {self.rows.index[row]}"
-        return f"{self.name}, {line}, column {self.header[column] or int(column) + 1!r}"
+    def place(self, row: int | None, column: int) -> str:
+        """Where a cell is in the file, given its position among the rows; None for the header."""
+        name = self.header[column]
+        if self.across is not None and column >= self.across and row is not None:
+            name, row = self.rows[self.across].iloc[row], None if column == self.across else row
+        line = "header" if row is None else f"{self.row_word} {self.rows.index[row]}"
+        return f"{self.name}, {line}, column {name or int(column) + 1!r}"
 
-    def refusal(self, row: int, column: int, problem: str) -> ValueError:
+    def refusal(self, row: int | None, column: int, problem: str) -> ValueError:
         return ValueError(f"{self.place(row, column)}: {problem}")
+
+
+def joined(table: Table, columns: Sequence[int]) -> pd.api.extensions.ExtensionArray:
+    """The cells of these columns, one column after the other: all numbers, all text, or mixed."""
+
+    def plain_type(cells: pd.Series) -> pd.Series:
+        if cells.dtype.kind in "iufb":
+            return pd.Series(cells.to_numpy(np.float64, na_value=np.nan))
+        if cells.dtype == "category" and cells.cat.categories.inferred_type == "string":
+            texts = as_texts(cells.cat.categories).array
+            return pd.Series(texts.take(cells.cat.codes.to_numpy(), allow_fill=True))
+        return cells if cells.dtype == TEXT else cells.astype(object)
+
+    return pd.concat([plain_type(table.rows[column]) for column in columns]).array
 
 
 def as_text(cell: Any) -> str:

@@ -9,9 +9,8 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 import pandas as pd
 
+from gluonts_tfc.core.clock import DAY, HOUR
 from gluonts_tfc.datasets.tables.points import Points
-
-HOUR, DAY = 3_600, 86_400
 
 
 def on_local_clock(points: Points) -> Points:

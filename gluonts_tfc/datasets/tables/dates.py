@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -14,18 +14,20 @@ import pyarrow.compute as pc
 
 from gluonts_tfc.datasets.tables.cells import TEXT, as_texts
 from gluonts_tfc.datasets.tables.options import CHOICES, TableOptions
-from gluonts_tfc.datasets.tables.words import month_number
+from gluonts_tfc.datasets.tables.words import month_number, unit_named
 
 GRAINS = ("year", "half", "quarter", "month", "week", "day", "time")  # what a date can name
 Refusal = Callable[[int, str], ValueError]
 
 _DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:(?:T|,?\s+)(?P<clock>\d\d?:\d\d.*))?$"
 _WORD = re.compile(r"\d+|[^\W\d]+")
+_END_OF_RANGE = r"\s+[-\u2013]\s+\d+\D\d.*"  # a range, such as 09:00 - 10:00, goes by its start
 _FILLER = re.compile(
     r"\b(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?\b|(?<=\d)(st|nd|rd|th)\b|\bde\b"
-    r"|[年月日년월일]"
+    rf"|[年月日년월일]|[(\[].*|{_END_OF_RANGE}"
 )
-_LETTERS = {"q": "q", "quarter": "q", "w": "w", "week": "w", "m": "m", "p": "p", "h": "h", "s": "h"}
+_LETTERS = {letter: letter for letter in "qwmph"} | {"t": "q", "k": "q", "mm": "m", "s": "h"}
+_LETTERS |= {"quarter": "q", "week": "w"}
 _DIGITS = {1: "n", 2: "n", 4: "Y", 6: "YM", 8: "YMD"}
 # The words of a date give its shape: n is one or two digits, Y four, and b a month's name.
 _FORMATS = {
@@ -45,12 +47,9 @@ _FORMATS = {
     "n b n": "%d %m %y",
     "b n Y": "%m %d %Y",
     "Y q n": "%Y q %m",
-    "q n Y": "q %m %Y",
     "q n n": "q %m %y",
     "Y h n": "%Y h %m",
-    "h n Y": "h %m %Y",
     "Y w n": "%G w %V",
-    "w n Y": "w %V %G",
     "Y w n n": "%G w %V %u",
 }
 _ORDERED_FORMATS = {
@@ -59,8 +58,11 @@ _ORDERED_FORMATS = {
     "ymd": {**_FORMATS, "n n n": "%y %m %d"},
 }
 _FIRST_YEAR, _LAST_YEAR = pd.Timestamp.min.year + 1, pd.Timestamp.max.year - 1
-# "2008-09", "2008/2009" or "FY21", perhaps with a quarter or another part of the year after it.
-FISCAL = re.compile(r"(?i)(FY ?)?(\d{4}|\d\d)(?:([-/\u2013])(\d{4}|\d\d))?( .*)?")
+# "2008-09", "2008/2009" or "FY21", perhaps with a quarter, half or period before or after it.
+FISCAL = re.compile(
+    r"(?i)(?P<before>[qhp]\d+[ -]?)?(?P<prefix>FY ?)?(?P<year>\d{4}|\d\d)"
+    r"(?:(?P<dash>[-/\u2013])(?P<next>\d{4}|\d\d))?(?P<after>[ -]?[qhp]\d+)?"
+)
 
 
 class Day(NamedTuple):
@@ -75,6 +77,10 @@ class Dates:
     grains: np.ndarray  # positions in `GRAINS`
     style: dict[str, Any] = field(default_factory=dict)  # see `calendars.dates_of`
     order: str | None = None  # of day and month, if the dates show one
+
+    def take(self, which: np.ndarray) -> "Dates":
+        arrays = ("seconds", "utc_offsets", "grains")
+        return replace(self, **{name: getattr(self, name)[which] for name in arrays})
 
 
 def grain_of(text: str) -> str | None:
@@ -189,12 +195,12 @@ def _from_fiscal(text: str) -> str | None:
     match = FISCAL.fullmatch(text)
     if not match:
         return None
-    prefix, year, _, following, part = match.groups("")
+    before, prefix, year, _, following, after = match.groups("")
     if following and int(following[-2:]) != (int(year) + 1) % 100:
         return None
     if not prefix and not (following and len(year) == 4):
         return None
-    return f"{_strptime(year, '%y' if len(year) == 2 else '%Y'):%Y}{part}" if int(year) else None
+    return f"{before} {_strptime(year[-2:], '%y').year if len(year) == 2 else year} {after}"
 
 
 def _read_days(
@@ -209,7 +215,7 @@ def _read_days(
         index = readings[best].index(None)
         if any(_read_day(days[index], order) for order in CHOICES["date_order"]):
             raise refuse(index, f"is not in the order {best}. Write all dates in one order.")
-        if week := re.fullmatch(r"(?i)(\d{4})\W*w(?:eek)?\W*(0+|53)", days[index]):
+        if week := re.fullmatch(r"(?i)(\d{4})\W*w\w*?\W*(0+|53)", days[index]):
             raise refuse(
                 index,
                 f"is not a date: {week[1]} has no week {int(week[2])} in the ISO calendar. Give "
@@ -218,7 +224,7 @@ def _read_days(
         raise refuse(
             index,
             f"is not a date from {_FIRST_YEAR} to {_LAST_YEAR}. Drop the row, format the cell as a "
-            "date like 2024-01-31, or pass date_format (--date-format).",
+            "date like 2024-01-31, or pass date_format (--date-format; %s is Unix time).",
         )
     rivals = [order for order in readings if readings[order] != readings[best]]
     for other in rivals:
@@ -286,12 +292,15 @@ def _words(text: str) -> tuple[list[str], str]:
     for index, word in enumerate(words):
         if word.isdigit():
             shapes.append(_DIGITS.get(len(word), "?"))
-        elif word in _LETTERS:
-            words[index] = _LETTERS[word]
-            shapes.append(words[index])
+        elif letter := _LETTERS.get(word) or _LETTERS.get(unit_named(word) or ""):
+            words[index] = letter
+            shapes.append(letter)
         else:
             words[index] = str(month_number(word))
             shapes.append("b" if month_number(word) else "?")
+    if len(shapes) == 3 and {*shapes} - {*_LETTERS} == {"Y", "n"} and {*shapes} & {*_LETTERS}:
+        order = np.argsort([{"Y": 0, "n": 2}.get(shape, 1) for shape in shapes])  # 1Q2024, W5 2024
+        words, shapes = [words[i] for i in order], [shapes[i] for i in order]
     return words, " ".join(shapes)
 
 
@@ -308,6 +317,8 @@ def _strptime(text: str, date_format: str) -> datetime:
 
 
 def _by_format(text: str, date_format: str) -> str | None:
+    if date_format == "%s":  # Unix time, in seconds or a fraction of them
+        return str(np.datetime64(int(text[:10]), "s")) if text[:10].isdecimal() else None
     if not re.search("%[YyGcx]", date_format):
         raise ValueError(
             f"date_format={date_format!r} has no year. Add it to the dates and format."
@@ -321,6 +332,7 @@ def _by_format(text: str, date_format: str) -> str | None:
 
 
 def _read_clock(text: str) -> tuple[int, int] | None:
+    text = re.sub(_END_OF_RANGE, "", text)
     next_day = text.startswith("24:")
     try:
         time = pd.Timestamp(f"2000-01-01 {'00' + text[2:] if next_day else text}")

@@ -2,21 +2,21 @@
 
 import re
 from dataclasses import replace
+from itertools import accumulate
 from statistics import median_low
 
 import numpy as np
 import pandas as pd
 
 from gluonts_tfc.datasets.tables.cells import Table, as_text, as_texts, some, warn
+from gluonts_tfc.datasets.tables.columns import DATE_NAMES
 from gluonts_tfc.datasets.tables.dates import looks_like_date
 from gluonts_tfc.datasets.tables.numbers import is_number, looks_like_number, read_numbers
 from gluonts_tfc.datasets.tables.options import TableOptions
 from gluonts_tfc.datasets.tables.words import month_number, plain, unit_named
 
 TOP_ROWS = 100
-# In order of preference. Nixtla's and AutoGluon's names come first.
-DATE_NAMES = ("ds", "timestamp", "datetime", "date", "datum", "fecha", "period", "time")
-_SUMMARY = r"(?i)\b(?:(?:sub)?tota+l|sum|(?:ins)?gesamt|average|avg|mean|annual|all\b)"
+SUMMARY = r"(?i)\b(?:(?:sub)?tota+l|sum|(?:ins)?gesamt|average|avg|mean|annual|all\b)"
 _SEVERAL = "another table begins here. This file holds several: save the one you want on its own."
 
 
@@ -47,6 +47,9 @@ def find_table(
 
     top = _find_header(texts(kept[:TOP_ROWS]), kept[:TOP_ROWS])
     (header,), body = texts(kept[top : top + 1]), kept[top + 1 :]
+    for upper in range(max(top - 1, 0), min(top + 1, len(kept) - 2)):
+        if both := _two_rows_as_one(*texts(kept[upper : upper + 2])):
+            header, body = both, kept[upper + 2 :]
     is_whole = body[-1] - body[0] == len(body) - 1
     rows = grid.iloc[slice(body[0], body[-1] + 1) if is_whole else body]
     table = Table(name, header, rows, row_word, delimiter)
@@ -63,6 +66,18 @@ def find_table(
                 f"{grid.index[kept[top]]}. Name the column, or quote text that holds commas.",
             )
     return replace(table, header=header[:width], rows=rows.iloc[:, :width])
+
+
+def _two_rows_as_one(upper: list[str], lower: list[str]) -> list[str] | None:
+    """Years above their quarters, say: each upper name spans a run of lower ones that recur."""
+    names = [name for name in lower if name]
+    spans = [name for name in upper[1:] if name]
+    if not 1 < len(spans) < len(names) - 1 or len({*names}) == len(names):
+        return None
+    if any(map(looks_like_number, names)):
+        return None
+    filled = accumulate(upper, lambda last, name: name or last)
+    return [name and f"{span} {name}".strip() for span, name in zip(filled, lower, strict=True)]
 
 
 def _find_header(rows: list[list[str]], numbers: np.ndarray) -> int:
@@ -82,6 +97,8 @@ def _find_header(rows: list[list[str]], numbers: np.ndarray) -> int:
     def is_of_words(index: int) -> bool:
         return not has_data(index) and any(map(str.isalpha, "".join(rows[index][margin + 1 :])))
 
+    if has_data(wide[0]) and wide[0] and not rows[wide[0] - 1][margin]:  # the dates have no name
+        wide = [i for i in range(wide[0]) if 1 < widths[i] == max(widths[: wide[0]])] + wide
     for last in wide:
         below = range(last + 1, min(last + 3, len(rows)))
         if rows[last][margin] and is_of_words(last) and all(map(has_data, below)):
@@ -114,9 +131,9 @@ def drop_labelled_rows(table: Table, column: int, options: TableOptions) -> Tabl
         return table
     texts = as_texts(cells)
     texts = texts[~texts.str.fullmatch(r"\d[\d\W]*").to_numpy(bool)]  # most dates, at little cost
-    labels = texts.index[(~texts.str.contains(r"\d") | texts.str.contains(_SUMMARY)).to_numpy(bool)]
+    labels = texts.index[(~texts.str.contains(r"\d") | texts.str.contains(SUMMARY)).to_numpy(bool)]
     labelled = np.isin(codes, [label for label in labels if not month_number(texts[label])])
-    if not labelled.any() or labelled.all():
+    if not labelled.any() or labelled.all() or column == table.across:
         return table
 
     dated = np.flatnonzero(~labelled)
@@ -132,14 +149,14 @@ def drop_labelled_rows(table: Table, column: int, options: TableOptions) -> Tabl
                 raise table.refusal(row, column, _SEVERAL)
             if not dated[0] < row < dated[-1]:
                 dropped.append(row)
-        elif re.search(_SUMMARY, " ".join(words)) or (
+        elif re.search(SUMMARY, " ".join(words)) or (
             row in (dated[0] - 1, dated[-1] + 1) and _is_sum(table, row, dated, numeric, options)
         ):
             totals.insert(0, row)
         else:
             break
     if totals:
-        lines = some(table.rows.index[totals].tolist())
+        lines = some(table.rows.index[totals].unique().tolist())
         warn(table.name, f"{table.row_word} {lines} is left out, as it sums up the others.")
     return replace(table, rows=table.rows.drop(table.rows.index[dropped + totals]))
 

@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 from babel.numbers import is_currency
 
-from gluonts_tfc.datasets.tables.cells import TEXT, Table, as_texts
+from gluonts_tfc.datasets.tables.cells import TEXT, Table, as_texts, joined
 from gluonts_tfc.datasets.tables.options import TableOptions
 
 # A dash is not among these, because accountants write it for zero.
 GAPS = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", ".", "..", "...", "…", ":"}
 _SENTINELS = (-99.99, -999, -999.9, -999.99, -9999, -99999)  # instruments write these for gaps
 _CURRENCY = re.compile(r"[$€£¥₹]|(?<![A-Za-z])[A-Z]{3}(?![A-Za-z])")
-_FLAGS = re.compile(r" [bcdefnprsuz]{1,3}$")  # statistics offices write "43 p" for provisional
+# Statistics offices write "43 p", "43 (p)" or "43*" for a provisional 43.
+_FLAGS = re.compile(r"(?<=[\d:])( [bcdefnprsuz]{1,3}| ?\([a-zA-Z]\)| ?\*+)$")
 _SPACING = dict.fromkeys(map(ord, "\u00a0\u202f\u2009'\u2019"), " ") | {0x2212: "-"}
 _NUMBERS = {
     decimal: re.compile(
@@ -39,7 +40,7 @@ def is_number(text: str) -> bool:
 
 def read_numbers(table: Table, columns: list[int], options: TableOptions) -> np.ndarray:
     """The columns, one after the other, as float64 with NaN for gaps."""
-    cells = pd.concat([_plain_type(table.rows[column]) for column in columns], ignore_index=True)
+    cells = pd.Series(joined(table, columns))
     marks = {
         str(mark).strip(): np.nan if meaning is None else float(meaning)
         for mark, meaning in (options.marks or {}).items()
@@ -90,16 +91,6 @@ def read_numbers(table: Table, columns: list[int], options: TableOptions) -> np.
             f"--mark {lowest:g} {lowest:g}).",
         )
     return numbers
-
-
-def _plain_type(cells: pd.Series) -> pd.Series:
-    if cells.dtype.kind in "iufb":
-        return pd.Series(cells.to_numpy(np.float64, na_value=np.nan))
-    if cells.dtype == "category" and cells.cat.categories.inferred_type == "string":
-        return pd.Series(
-            as_texts(cells.cat.categories).array.take(cells.cat.codes, allow_fill=True)
-        )
-    return cells if cells.dtype == TEXT else cells.astype(object)
 
 
 def _readings(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gluonts_tfc.core import frequency
-from gluonts_tfc.datasets.tables.cells import HEADER, as_text, release_memory
+from gluonts_tfc.datasets.tables.cells import as_text, release_memory
 from gluonts_tfc.datasets.tables.dates import GRAINS, Dates
 from gluonts_tfc.datasets.tables.layout import Layout
 from gluonts_tfc.datasets.tables.numbers import read_numbers
@@ -64,6 +64,10 @@ class Points:
             return self
         return self.select(np.lexsort((self.seconds, self.series)))
 
+    def distinct_dates(self) -> pd.DatetimeIndex:
+        seconds = np.sort(self.seconds)
+        return pd.DatetimeIndex(seconds[np.r_[True, seconds[1:] > seconds[:-1]]].view("M8[s]"))
+
     def show(self, seconds: int) -> str:
         return (
             f"step {seconds}" if "steps" in self.style else as_text(pd.Timestamp(seconds, unit="s"))
@@ -89,9 +93,11 @@ class Points:
 def read_points(layouts: Sequence[Layout], options: TableOptions) -> Points:
     """Where a later table leaves the order of day and month open, it follows the first."""
     ids: dict[str, Any] = {}  # by their text, since one file's 17 is another's "17"
+    kept: list[Layout] = []
     parts, styles, order, rows_before = [], [], None, 0
     for layout in layouts:
-        table = layout.table
+        layout = _without_impossible_days(layout, options)
+        table, kept = layout.table, [*kept, layout]
         # A table of future covariates has no values. If it names no series, it is for all of them.
         width = len(layout.values) or (1 if layout.ids else len(ids))
         if layout.values:
@@ -100,8 +106,6 @@ def read_points(layouts: Sequence[Layout], options: TableOptions) -> Points:
         else:
             values = np.full(width * len(table.rows), np.nan)
         columns, rows = np.divmod(np.arange(len(values), dtype=np.int32), len(table.rows))
-        if HEADER in layout.dates and layout.parts:  # a grid has cells for 30 February too
-            rows, columns, values = (each[~np.isnan(values)] for each in (rows, columns, values))
         if layout.values or layout.ids:
             names, series = _identify(layout, rows, columns)
         else:
@@ -110,16 +114,15 @@ def read_points(layouts: Sequence[Layout], options: TableOptions) -> Points:
             ids.setdefault(as_text(name), name)
         series = pd.Index(list(ids)).get_indexer(list(map(as_text, names))).astype(np.int32)[series]
 
-        dates, codes = read_dates_in_parts(
-            table, layout.date, layout.parts, layout.values, rows, columns, options, order
-        )
+        dates = read_dates_in_parts(table, layout.date, layout.parts, options, order)
+        dates = dates.take(rows) if width > 1 else dates
         columns = np.array(
             layout.values or [layout.date] * width, np.min_scalar_type(len(table.header))
         )[columns]
         rows += rows_before
-        part = [series, dates.seconds[codes], dates.utc_offsets[codes], values, rows, columns]
+        part = [series, dates.seconds, dates.utc_offsets, values, rows, columns]
         if (wanted := _of_one_grain(table.name, dates, options.freq)) is not None:
-            part = [each[wanted[codes]] for each in part]
+            part = [each[wanted] for each in part]
         parts.append(part)
         styles.append(dates.style)
         order, rows_before = order or dates.order, rows_before + len(table.rows)
@@ -132,14 +135,23 @@ def read_points(layouts: Sequence[Layout], options: TableOptions) -> Points:
     # The cells take much memory, and only those of covariates are still to be read.
     layouts = [
         replace(each, table=replace(each.table, rows=each.table.rows[[*each.covariates.values()]]))
-        for each in layouts
+        for each in kept
     ]
     return Points(layouts, list(ids.values()), styles[0], *arrays)
 
 
+def _without_impossible_days(layout: Layout, options: TableOptions) -> Layout:
+    """A grid has cells for 30 February too, which are empty."""
+    table = layout.table
+    if table.across is None or not layout.parts:
+        return layout
+    filled = ~np.isnan(read_numbers(table, layout.values, options))
+    return replace(layout, table=replace(table, rows=table.rows[filled]))
+
+
 def _of_one_grain(name: str, dates: Dates, freq: str | None) -> np.ndarray | None:
     """Which dates to keep, where a table lists years or quarters beside their months."""
-    grains = [GRAINS[index] for index in np.flatnonzero(np.bincount(dates.grains))]
+    grains = [GRAINS[index] for index in sorted(pd.unique(dates.grains))]
     if len(grains) < 2 or grains[0] not in ("year", "half", "quarter"):
         return None
     for grain in grains:
@@ -160,9 +172,7 @@ def _identify(layout: Layout, rows: np.ndarray, columns: np.ndarray) -> tuple[li
             row = int(table.rows[column].isna().argmax())
             raise table.refusal(row, column, "the series has no name. Fill it in on every row.")
         parts.append((codes[rows], labels.tolist()))
-    if HEADER in layout.dates:
-        parts = parts or [(np.zeros_like(rows), ["value"])]
-    elif len(layout.values) > 1 or not parts:
+    if len(layout.values) > 1 or not parts:
         names = pd.Index([table.header[column] for column in layout.values])
         if names.has_duplicates:
             raise ValueError(

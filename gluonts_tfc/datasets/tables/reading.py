@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from gluonts.dataset.common import TrainDatasets
+import numpy as np
+from gluonts.dataset.common import MetaData, TrainDatasets
 
-from gluonts_tfc.datasets.tables.cells import HEADER, Table, release_memory
-from gluonts_tfc.datasets.tables.entries import to_dataset
+from gluonts_tfc.core.clock import business_days_allowed
+from gluonts_tfc.datasets.tables.cells import Table, release_memory
+from gluonts_tfc.datasets.tables.entries import to_entries
 from gluonts_tfc.datasets.tables.layout import Layout, NoDatesError, find_layout
 from gluonts_tfc.datasets.tables.options import Names, TableOptions, listed
 from gluonts_tfc.datasets.tables.points import read_points
+from gluonts_tfc.datasets.tables.spacing import find_timeline
 from gluonts_tfc.datasets.tables.words import plain
 
 Sheets = Iterable[Table]  # the tables of one file or frame
@@ -38,7 +41,13 @@ def read_tables(
     del files, layouts
     release_memory()
     points = points.sorted()
-    return to_dataset(points, options), points.summary()
+    if np.isnan(points.values).all() and not options.static:
+        layout = points.layouts[0]
+        raise ValueError(f"{points.name} has no value in {layout.table.names(layout.values)}.")
+    with business_days_allowed():
+        timeline = find_timeline(points, options)
+        entries = to_entries(timeline, options)
+    return TrainDatasets(MetaData(freq=timeline.freq), entries), points.summary()
 
 
 def _first_layout(
@@ -66,7 +75,7 @@ def _first_layout(
 
 def _alike(table: Table, first: Layout, options: TableOptions, is_future: bool) -> TableOptions:
     """Give the columns of a further table the roles that they have in the first."""
-    if HEADER in first.dates:
+    if first.table.across is not None:
         return options
     ids, dates, values = (
         [first.table.header[column] for column in columns]

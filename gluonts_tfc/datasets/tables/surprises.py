@@ -6,28 +6,34 @@ import numpy as np
 import pandas as pd
 
 from gluonts_tfc.core import frequency
+from gluonts_tfc.core.clock import DAY, WEEK
 from gluonts_tfc.datasets.tables.cells import some, warn
-from gluonts_tfc.datasets.tables.clocks import DAY
 from gluonts_tfc.datasets.tables.points import Points
-from gluonts_tfc.datasets.tables.spacing import is_finer
+from gluonts_tfc.datasets.tables.slots import Slots
+
+_CYCLES = {"seconds": (WEEK, DAY), "business days": (5,), "months": (12,)}
 
 
-def open_slots(has_row: np.ndarray, firsts: np.ndarray, spans: np.ndarray, freq: str) -> np.ndarray:
-    """False at the weekdays and hours that never occur, which are closed rather than missing.
+def opening_times(filled: np.ndarray, slots: Slots, freq: str) -> tuple[str, np.ndarray]:
+    """The steps of a day, week or year that ever have a value, and which slots lie on them.
 
-    `has_row` covers all series end to end. They begin at step `firsts` and are `spans` long.
+    The others are closed if the table spans three cycles, and its gaps are too few to explain them.
     """
-    season, longer = frequency.seasons(freq)
-    cycles = (season, longer) if is_finer(freq, DAY) else (season,)
-    cycle = max((each for each in cycles if 2 * each <= spans.max()), default=1)
-    if cycle == 1 or has_row.all():
-        return np.ones_like(has_row)
-    phases = np.repeat(firsts - np.cumsum(spans) + spans, spans)
-    phases += np.arange(len(phases))
-    phases %= cycle
-    occurs = np.zeros(cycle, bool)
-    occurs[phases[has_row]] = True
-    return occurs[phases]
+    size, unit = frequency.step(freq)
+    for cycle in (
+        [] if filled.all() else [each // size for each in _CYCLES[unit] if each % size == 0]
+    ):
+        if 3 * cycle > slots.lengths.max():
+            continue
+        phases = np.repeat(slots.firsts // frequency.multiple(freq) - slots.begins, slots.spans)
+        phases += np.arange(len(phases))
+        phases %= cycle
+        occurs = np.bincount(phases[filled], minlength=cycle) > 0
+        gaps = 1 - filled[occurs[phases]].mean()
+        is_open = occurs | (gaps ** (len(phases) / cycle) > 1e-3)
+        if not is_open.all():
+            return "".join(np.where(is_open, "1", "0")), is_open[phases]
+    return "1", np.ones_like(filled)
 
 
 def check_for_unwritten_zeros(points: Points, absent: np.ndarray, freq: str) -> None:

@@ -73,7 +73,11 @@ def _read_cells(
     def add(column: list[pa.Array], cells: pa.Array) -> None:
         for text in cells.filter(pc.match_substring(cells, "\n")).to_pylist():
             if text.count(delimiter) >= max(width - 1, 1):
-                raise csv.Error(f"the cell that begins {text[:30]!r} takes in whole lines")
+                with open_text(path, encoding) as file:
+                    found = (
+                        n for n, line in enumerate(file, 1) if f'"{text.splitlines()[0]}' in line
+                    )
+                    raise csv.Error(f"a cell in line {next(found, '?')} takes in whole lines")
         if has_spaced_quotes:
             cells = pc.replace_substring_regex(cells, '^ +"(.*)" *$', r"\1")
         cells = tidy(cells)

@@ -8,23 +8,7 @@ from functools import cache
 from babel import Locale
 from babel.units import format_unit
 
-_LANGUAGES = (
-    "en",
-    "de",
-    "fr",
-    "es",
-    "it",
-    "pt",
-    "nl",
-    "sv",
-    "da",
-    "fi",
-    "pl",
-    "cs",
-    "tr",
-    "ru",
-    "zh",
-)
+_LANGUAGES = "en de fr es it pt nl sv da fi pl cs tr ru zh".split()  # noqa: SIM905
 _UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute")
 # Usual in headers, but not CLDR's name for the unit.
 _OTHER_NAMES = {
@@ -33,8 +17,7 @@ _OTHER_NAMES = {
     "quarter": "qtr",
     "month": "mo mon mth mes 月 月份",
     "week": "wk kw iso_week week_number week_of_year",
-    "day": "dy dag 日 日期",
-    "day of year": "doy yday day_of_year dayofyear",
+    "day": "dy dag 日 日期 doy yday day_of_year dayofyear",
     "hour": "hr hour_ending hour_of_day",
 }
 
