@@ -13,7 +13,7 @@ import torch
 from gluonts.core import serde
 from gluonts.dataset.common import Dataset
 from gluonts.model import Predictor
-from gluonts.model.forecast import QuantileForecast
+from gluonts.model.forecast import QuantileForecast, SampleForecast
 from gluonts.transform import Transformation
 
 from gluonts_tfc import __version__
@@ -23,16 +23,18 @@ from gluonts_tfc.core.quantiles import LEVELS
 from gluonts_tfc.core.ranks import is_main_process
 from gluonts_tfc.core.task import Task
 from gluonts_tfc.core.threads import sharing_cores
-from gluonts_tfc.members.adjustment import Adjustment, around
+from gluonts_tfc.members.adjustment import Adjustment, Forecaster, around
 from gluonts_tfc.members.base import Member, Part, Saved
 from gluonts_tfc.members.blend import Blend
 from gluonts_tfc.members.network import NetworkMember
 from gluonts_tfc.network import ForecastNetwork
 from gluonts_tfc.predictor.contexts import Contexts, read_contexts
+from gluonts_tfc.predictor.dependence import Dependence
 from gluonts_tfc.predictor.forecasts import QuantileFunction, as_forecasts
 from gluonts_tfc.predictor.known_series import SeriesIndex
 from gluonts_tfc.predictor.provenance import Provenance
 from gluonts_tfc.predictor.report import TransferReport
+from gluonts_tfc.predictor.sampling import REPLAYED_WINDOWS, Sampler, latest_errors
 from gluonts_tfc.predictor.saving import from_format_1, open_parts, save_parts
 from gluonts_tfc.series import PackedSeries
 
@@ -62,6 +64,8 @@ class TransferPredictor(Predictor):
         Applied to each entry before it is read.
     device
         Where the networks run: a torch device, or "auto" for a GPU if there is one.
+    dependence
+        How errors move together, for `sample`.
     """
 
     __version__ = __version__
@@ -77,6 +81,7 @@ class TransferPredictor(Predictor):
         index: SeriesIndex | None = None,
         transformation: Transformation | None = None,
         device: str | torch.device = "cpu",
+        dependence: Dependence | None = None,
     ) -> None:
         super().__init__(task.prediction_length, task.lead_time)
         self.task = task
@@ -87,6 +92,7 @@ class TransferPredictor(Predictor):
         self.floor_seen = floor_seen
         self.index = index or {}
         self.transformation = transformation
+        self.dependence = dependence or Dependence()
         self.to(device)
 
     @property
@@ -114,13 +120,27 @@ class TransferPredictor(Predictor):
     def predict(
         self, dataset: Dataset, num_samples: int | None = None
     ) -> Iterator[QuantileForecast]:
-        """Yield a forecast for each series, in order. `num_samples` has no effect."""
+        """Yield a forecast for each series, in order. `num_samples` has no effect; see `sample`."""
         for contexts in self._contexts(dataset):
-            infos = [entry.get("info") for entry in contexts.entries]
-            if self.index:
-                scopes = np.where(contexts.series.training_rows < 0, "dataset", "series").tolist()
-                infos = [{**(a or {}), "scope": b} for a, b in zip(infos, scopes, strict=True)]
-            yield from as_forecasts(self._forecast(contexts), contexts, self.task, infos)
+            yield from self._as_forecasts(self._forecast(contexts), contexts)
+
+    def sample(
+        self, dataset: Dataset, num_samples: int = 400, seed: int = 0
+    ) -> Iterator[SampleForecast]:
+        """Yield sample paths for each series, in order. Path `i` of all series is one future.
+
+        At each step, the samples are `predict`'s quantiles at evenly spaced levels, rounded if the
+        history is of whole numbers. Paths can be added up over steps and over series, which
+        quantiles cannot. With one `seed`, paths from separate calls belong together too.
+        """
+        sampler = Sampler(self.dependence, self.prediction_length, num_samples, seed)
+        for contexts in self._contexts(dataset):
+            function = self._forecast(contexts)
+            paths = sampler.draw(function, contexts, self._latest_errors(contexts))
+            for each, samples in zip(self._as_forecasts(function, contexts), paths, strict=True):
+                forecast = SampleForecast(samples, each.start_date, info=each.info)
+                forecast.item_id = each.item_id  # the constructor would turn it into text
+                yield forecast
 
     def features(self, dataset: Dataset, member: str | None = None) -> np.ndarray:
         """The hidden features (series, features) of each series' latest window.
@@ -160,10 +180,33 @@ class TransferPredictor(Predictor):
 
     def _contexts(self, dataset: Dataset) -> Iterator[Contexts]:
         entries = transformed(dataset, self.transformation, is_train=False)
-        length = max(part.history_length for part in self._parts())
+        return self._read(entries, self._history_length())
+
+    def _read(self, entries: Any, length: int) -> Iterator[Contexts]:
         return read_contexts(
             entries, self.task, length, self.floor_seen, self.index, self.provenance
         )
+
+    def _history_length(self) -> int:
+        return max(part.history_length for part in self._parts())
+
+    def _forecaster(self) -> Forecaster:
+        return around(self.adjustments.values(), partial(self.blend.predict, self.members))
+
+    def _as_forecasts(
+        self, function: QuantileFunction, contexts: Contexts
+    ) -> Iterator[QuantileForecast]:
+        infos = [entry.get("info") for entry in contexts.entries]
+        if self.index:
+            scopes = np.where(contexts.series.training_rows < 0, "dataset", "series").tolist()
+            infos = [{**(a or {}), "scope": b} for a, b in zip(infos, scopes, strict=True)]
+        return as_forecasts(function, contexts, self.task, infos)
+
+    @sharing_cores()
+    def _latest_errors(self, contexts: Contexts) -> np.ndarray:
+        length, forecast = self._history_length(), self._forecaster()
+        longer = self._read(contexts.entries, length + REPLAYED_WINDOWS * self.task.horizon)
+        return np.concatenate([latest_errors(each, self.task, length, forecast) for each in longer])
 
     def _parts(self) -> list[Part]:
         return [*self.adjustments.values(), *self.members.values()]
@@ -182,7 +225,7 @@ class TransferPredictor(Predictor):
     def _forecast(self, contexts: Contexts) -> QuantileFunction:
         shape = len(contexts.entries), self.prediction_length, len(LEVELS)
         result = torch.empty(shape, dtype=torch.float32)
-        forecast = around(self.adjustments.values(), partial(self.blend.predict, self.members))
+        forecast = self._forecaster()
         for rows, series, steps in contexts.passes(self.task):
             quantiles = forecast(series, int(steps.max()) + 1)
             result[rows] = quantiles[np.arange(len(rows))[:, None], steps]
@@ -231,6 +274,7 @@ class TransferPredictor(Predictor):
             "members": members,
             "adjustments": adjustments,
             "blend": asdict(self.blend),
+            "dependence": asdict(self.dependence),
             "provenance": asdict(self.provenance),
             "floor_seen": self.floor_seen,
             "index": self.index,
@@ -255,6 +299,7 @@ def open_predictor(path: str | Path, device: str | None = None) -> tuple[Transfe
             open_parts(task, config["adjustments"], tensors),
             config["floor_seen"],
             config["index"],
+            dependence=Dependence(**config.get("dependence", {})),
         )
         return predictor.to(device or "auto"), config["transformation"]
     except (LookupError, TypeError, RuntimeError) as error:
