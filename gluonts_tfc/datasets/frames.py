@@ -11,6 +11,7 @@ from gluonts.model import Forecast
 from gluonts_tfc.datasets.tables.calendars import DATE_OFFSET, OPEN, is_open, labels_of
 
 DEFAULT_QUANTILES = (0.1, 0.5, 0.9)
+COLUMNS = "columns"  # in a forecast's `info`: further columns, with one value or one for each step
 
 
 def forecast_frame(
@@ -46,10 +47,12 @@ def forecast_frame(
         return dates.to_numpy(), is_open(start, length, cycle)
 
     ids, futures, values = [], [], []
+    labels: list[dict[str, Any]] = []
     for position, forecast in enumerate(forecasts):
         length = forecast.prediction_length
         info = forecast.info if isinstance(forecast.info, dict) else {}
         cycle, style = info.get(OPEN, "1"), info.get(DATE_OFFSET, {})
+        labels.append(info.get(COLUMNS, {}))
         ids += [position if forecast.item_id is None else forecast.item_id] * length
         futures.append(future(forecast.start_date, length, cycle, **style))
         values.append(np.column_stack([forecast.mean, *map(forecast.quantile, levels)]))
@@ -59,6 +62,11 @@ def forecast_frame(
     frame = pd.DataFrame(np.concatenate(values), columns=["mean", *map(str, levels)])
     frame.insert(0, "date", dates)
     frame.insert(0, "item_id", ids)
+    for name in dict.fromkeys(name for each in labels for name in each):
+        cells = [np.resize(a.get(name, ""), len(b)) for a, b in zip(labels, values, strict=True)]
+        # A series' labels stand before the date, and those of a step after it.
+        before = "mean" if np.ndim(labels[0].get(name)) else "date"
+        frame.insert(frame.columns.get_loc(before), name, np.concatenate(cells))
     if actuals is not None:
         frame["actual"] = np.ravel(actuals)
     return frame if kept.all() else frame[kept].reset_index(drop=True)

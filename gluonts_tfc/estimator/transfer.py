@@ -39,6 +39,7 @@ from gluonts_tfc.members.blend import Blend
 from gluonts_tfc.members.gaussian_process import GaussianProcess
 from gluonts_tfc.members.network import NeighbourTable, NetworkMember
 from gluonts_tfc.network import ForecastNetwork
+from gluonts_tfc.predictor.dependence import Dependence
 from gluonts_tfc.predictor.known_series import index_series
 from gluonts_tfc.predictor.provenance import Provenance
 from gluonts_tfc.predictor.transfer import TransferPredictor, open_predictor, transformed
@@ -275,6 +276,7 @@ class TransferEstimator(PyTorchLightningEstimator):
             index,
             self.transformation,
             self.run.device,
+            Dependence.learn(adapted.rehearsal, self.lead_time),
         )
         trainer = members["adapted"].trainer or members["target_only"].trainer
         return TrainOutput(self.create_transformation(), predictor.network, trainer, predictor)
