@@ -360,8 +360,10 @@ class TransferEstimator(PyTorchLightningEstimator):
     ) -> TrainingSettings:
         context = self.context_length or default_context_length(network.input_length, self.seasons)
         lengths = self.prediction_length, self.lead_time, context
-        wishes = self.loss, self.nonnegative, self.holidays, self.upper_bound, self.ignore
-        task = Task(self.freq, *lengths, self.seasons, self.quantiles, *wishes)
+        task = Task(self.freq, *lengths, self.seasons, self.quantiles, self.loss, self.nonnegative)
+        task = replace(
+            task, holidays=self.holidays, upper_bound=self.upper_bound, ignore=self.ignore
+        )
         return TrainingSettings(task, self.run, self.batch_size, validation)
 
     def _entries(self, dataset: Dataset) -> Dataset:

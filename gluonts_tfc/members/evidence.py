@@ -16,7 +16,7 @@ from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.series.windows import Cuts, Windows
 
 _MAX_WINDOWS, _WINDOWS_AT_ONCE = 2_048, 256
-_MAX_CUT_OFFS, _WANTED_WINDOWS = 4, 32
+_MAX_CUT_OFFS, _WANTED_WINDOWS = 16, 32
 _MAX_INDEPENDENT_WINDOWS = 50
 _STEPS_AN_OBSERVATION, _MAX_OBSERVATIONS_A_WINDOW = 8, 4
 

@@ -49,7 +49,7 @@ class PackedSeries:
     def ids(self) -> np.ndarray:
         return np.fromiter((each.item_id for each in self.details), object, len(self))
 
-    def select(self, rows: np.ndarray | slice) -> "PackedSeries":
+    def select(self, rows: np.ndarray | slice | list[int]) -> "PackedSeries":
         """The series at these positions or under this mask, sharing the same values."""
         return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
 

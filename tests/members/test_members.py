@@ -13,19 +13,24 @@ from tests.tiny import dataset, forecast, tiny
 
 
 class Oracle(Member):
-    """Knows that each value follows from the next step's plan, by a ratio that it has to learn."""
+    """Knows that each value follows from the plan 12 steps on, by a ratio that it has to learn."""
 
     kind = "oracle"
 
     def fit(self, target, stage):
-        self.ratio = np.array(target[0][0] * target.units[0] / target.details[0].known["plan"][1])
+        plans = [
+            each.known["plan"][12:][:length]
+            for each, length in zip(target.details, target.lengths, strict=True)
+        ]
+        ratios = [target[row] * target.units[row] / plan for row, plan in enumerate(plans)]
+        self.ratio = np.array(np.nanmedian(np.concatenate(ratios)))
         self.starts = sorted({str(each.start) for each in target.details if each.dated})
         return self
 
     def predict(self, series, horizon):
         ends = series.skipped + series.lengths
         plans = [
-            each.known["plan"][end + 1 :][:horizon]
+            each.known["plan"][end + 12 :][:horizon]
             for each, end in zip(series.details, ends, strict=True)
         ]
         scaled = self.ratio * np.array(plans) / series.units[:, None]
@@ -33,17 +38,17 @@ class Oracle(Member):
 
 
 def test_a_member_of_ones_own_gets_dates_and_covariates_and_is_weighed_and_saved(method, tmp_path):
-    plans = np.random.default_rng(0).uniform(1, 9, (40, 65))
+    plans = np.random.default_rng(0).uniform(1, 9, (40, 76))
     info = {"covariates": {"known": ["plan"]}}
     data = [
         {**entry, "feat_dynamic_real": plan[None], "info": info}
-        for entry, plan in zip(dataset(*(3 * plans[:, 1:61])), plans, strict=True)
+        for entry, plan in zip(dataset(*(3 * plans[:, 12:72])), plans, strict=True)
     ]
     predictor = tiny(method, extra_members=["oracle"], context_length=20).train(data)
     assert predictor.report.blend["oracle"] > 0.8
     assert predictor.members["oracle"].starts == ["2000Q1"]
     medians = np.array([each.median for each in predictor.predict(data)])
-    assert np.abs(medians - 3 * plans[:, 61:]).mean() < 1.2
+    assert np.abs(medians - 3 * plans[:, 72:]).mean() < 1.2
     predictor.serialize(tmp_path)
     loaded = TransferPredictor.load(tmp_path)
     np.testing.assert_array_equal(forecast(loaded, data), forecast(predictor, data))

@@ -26,7 +26,7 @@ from gluonts_tfc.series.covariates import Covariate, column_of, find_covariates
 from gluonts_tfc.series.packed import concatenate
 
 _MAX_POOLED_SERIES, _MAX_POOLED_POINTS = 200, 150_000
-_HISTORY_OF_DAYS, _HISTORY_WITHIN_DAYS = 2_200, 10_000  # points: six years of days, one of hours
+_STRETCH, _MAX_STRETCHES = 2_200, 20  # points that one regression reads
 _SHORT_DAYS = 550  # a target with less history than this pools with a dated source
 _USUAL_YEARS, _USUALLY_CLOSED = range(2000, 2040), 0.02
 _UNFITTED_SPREAD = 1.5  # times a term's scale
@@ -83,14 +83,13 @@ class Effects(Adjustment):
         ]
         self.mean = np.array([each.mean for each in self.terms])  # (terms,) of the coefficients
         self.variance = np.array([_UNFITTED_SPREAD * each.scale for each in self.terms]) ** 2
-        self.groups: list[str] = []  # static ones, as "region=north"
+        self.groups: list[str] = []  # such as "region=north", and the stretches of one series
         self.shifts = np.zeros((0, 0))  # (groups, terms) from `mean`
         self.sizes: list[list[Any]] = []  # the rows of the report's table
 
     @property
     def history_length(self) -> int:
-        length = _HISTORY_OF_DAYS if self.task.days >= 1 else _HISTORY_WITHIN_DAYS
-        return max(self.task.context_length, length)
+        return max(self.task.context_length, _STRETCH)
 
     def fit(self, target: PackedSeries, stage: str) -> "Effects | None":
         fitted = Effects(self.task)
@@ -116,11 +115,15 @@ class Effects(Adjustment):
                 for each in source.details
             ]
             series = concatenate([target, source.select(np.array(alike))])
-        series = series.latest(self.history_length)
-        rows = np.argsort(-series.lengths, kind="stable")[:_MAX_POOLED_SERIES]
-        return series.select(
-            rows[series.lengths[rows].cumsum() <= _MAX_POOLED_POINTS + self.history_length]
+        # Effects drift, so a long history is pooled as several stretches, the latest first.
+        length, series = (
+            self.history_length,
+            series.select(np.argsort(-series.lengths, kind="stable")),
         )
+        series = series.select(slice(_MAX_POOLED_SERIES))
+        backs, rows = (series.lengths > length * np.arange(_MAX_STRETCHES)[:, None]).nonzero()
+        series = series.select(rows).without_last(backs * length).latest(length)
+        return series.select(series.lengths.cumsum() <= _MAX_POOLED_POINTS + length)
 
     def _fit_groups(self, histories: list[History], fit: Fit) -> None:
         members = defaultdict(list)
@@ -214,4 +217,6 @@ class Effects(Adjustment):
 
 
 def _groups(history: History) -> list[str]:
-    return [f"{name}={label}" for name, label in history.series.details[history.row].static.items()]
+    details = history.series.details[history.row]
+    groups = {**details.static, "": details.item_id if isinstance(details.item_id, str) else None}
+    return [f"{name}={label}" for name, label in groups.items() if label is not None]

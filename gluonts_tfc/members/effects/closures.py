@@ -35,7 +35,8 @@ def _log_odds(history: History, holds: np.ndarray) -> np.ndarray:
 
 
 def _holds(history: History, conditions: list[tuple[str, int]]) -> np.ndarray:
-    return [each for _, each in conditions] == history.sources([name for name, _ in conditions]).T
+    names, values = zip(*conditions, strict=True)
+    return np.equal(history.sources(names).T, values)
 
 
 def find_closures(histories: list[History], conditions: list[tuple[str, int]]) -> list[Closure]:

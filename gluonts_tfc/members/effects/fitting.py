@@ -24,7 +24,7 @@ class Fit:
 
 
 def fit_effects(histories: list[History]) -> Fit | None:
-    """None where no argument asks for an effect, and the data shows none."""
+    """None where the data shows no effect, and no holidays are named."""
     task, covariates = histories[0].task, histories[0].covariates
     years = [year for each in histories if each.periods for year in each.periods.years]
     terms = holiday_terms(task, range(min(years), max(years) + 1)) if years else []
@@ -43,8 +43,9 @@ def fit_effects(histories: list[History]) -> Fit | None:
         closures, likelihoods, _ = _regress_each(histories, terms)
     means, scales = np.array([(each.mean, each.scale) for each in terms]).T
     pooled = pool(likelihoods, means, scales, share)
-    asked = covariates or (task.holidays and task.days < 27)
-    shown = closures or pooled.log_evidence > _MIN_LOG_EVIDENCE + _LOG_CANDIDATES * len(found)
+    asked = task.holidays and task.days < 27  # a holiday may be ahead though none was seen
+    needed = (0 if covariates else _MIN_LOG_EVIDENCE) + _LOG_CANDIDATES * len(found)
+    shown = closures or pooled.log_evidence > needed
     return Fit(terms, closures, pooled) if asked or shown else None
 
 

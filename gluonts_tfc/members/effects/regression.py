@@ -15,7 +15,7 @@ from gluonts_tfc.members.history import History
 
 _HUBER_LIMIT = 2.0  # in standard deviations
 _MIN_NOISE = 1e-3
-_MAX_MEMORY = 0.95  # of the errors, from one step to the next
+_MAX_MEMORY = 0.6  # of the errors, from one step to the next
 _SD_OVER_MEAN_DEVIATION = 1.25  # for a normal distribution
 _FILTER_INFLATION = 1.1  # taking out the level and the season makes errors look smaller
 _REWEIGHTINGS, _ITERATIONS = 2, 8
@@ -29,7 +29,7 @@ def irregular(history: History, table: np.ndarray) -> np.ndarray:
     seen, (season, longer) = history.seen.astype(np.float32), history.task.seasons
     within_days = season < longer <= 7 * season
     cycles = [each for each in (longer * within_days, season) if 1 < each <= len(seen) / 2.5]
-    window = 3 * season if within_days else max(2 * season + 1, 9) if season < 12 else season + 1
+    window = 7 * season if within_days else max(2 * season + 1, 9) if season < 12 else season + 1
     cycle = cycles[0] if cycles else 1
     # Padded to whole cycles, the last row marking the observed points.
     padded = np.zeros((len(table) + 1, -(-len(seen) // cycle) * cycle), np.float32)

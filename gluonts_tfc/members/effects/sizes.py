@@ -1,5 +1,7 @@
 """How large each effect is in a typical series, for the report."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -10,7 +12,7 @@ COLUMNS = ["name", "when", "effect", "closes"]
 _SERIES_SHOWN, _NAMED_IN_SUMMARY = 10, 6
 
 
-def typical_effects(histories: list[History], fit: Fit) -> list[list[object]]:
+def typical_effects(histories: list[History], fit: Fit) -> list[list[Any]]:
     """Rows of `COLUMNS`, under the shared coefficients, largest first.
 
     An event's effect is that of all calendar terms on its days. A covariate's is the slope of its
@@ -23,7 +25,7 @@ def typical_effects(histories: list[History], fit: Fit) -> list[list[object]]:
     values = np.hstack([each.sources(names) for each in shown])
     calendar = by_term[~np.isin(sources, [*covariates])].sum(0)
     closes = {name: share for name, _, share in fit.closures}
-    rows = []
+    rows: list[list[Any]] = []
     for name, value in zip(names, np.nan_to_num(values), strict=True):
         own, covariate = sources == name, covariates.get(name)
         if covariate and not covariate.known:

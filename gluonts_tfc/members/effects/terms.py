@@ -14,7 +14,7 @@ from gluonts_tfc.members.history import History, Term, smoothed_terms
 from gluonts_tfc.series.covariates import Covariate
 
 _TURN_OF_THE_YEAR = ("24 Dec", "26 Dec", "27 to 30 Dec", "31 Dec")
-_HOLIDAY_SCALE, _COVARIATE_SCALE = 0.06, 0.015
+_HOLIDAY_SCALE, _COVARIATE_SCALE = 0.06, 0.03
 _SUNDAY_SCALE, _HOLIDAY_AS_SUNDAY = 0.2, 0.6  # shares of the way to a Sunday's value
 _WEEKDAY_SCALE, _MOVING_HOLIDAY_SCALE = 0.15, 0.6  # shares of one day in a month's total
 _MAX_LAG, _LAG_THRESHOLD = 400, 3.5  # in steps, and in standard errors
@@ -55,7 +55,7 @@ def covariate_terms(task: Task, covariate: Covariate, histories: list[History]) 
     """Hinges bend a number's effect. A flag can make a day like a Sunday."""
     name, size = covariate.name, _COVARIATE_SCALE
     if not covariate.known:
-        return [Term(name, "lag", lag, 4 * size) for lag in _leading_lags(name, histories, task)]
+        return [Term(name, "lag", lag, 2 * size) for lag in _leading_lags(name, histories, task)]
     terms = [Term(name, scale=4 * size), Term(name, "lag", 1, size)]
     if covariate.scale == "flag":
         return terms + [Term(name, "sunday", scale=_SUNDAY_SCALE / 2)] * (task.days <= 1)

@@ -13,16 +13,18 @@ from gluonts_tfc.members.history import History, Term, smoothed_terms
 from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.series.covariates import Covariate
 
-POINTS = 720  # the cost grows with its cube
-_STRIDE = 5  # shares no factor with a day's hours, so every hour is among the older points
+POINTS, TRAINING_POINTS = 720, 360  # the cost grows with their cube
+_SPAN_WITHIN_DAYS = 2_160
 
 
-def ages(task: Task) -> np.ndarray:
-    """How many steps back each point lies. Within days, half the points thin out older weeks."""
-    if task.days >= 1:
-        return np.arange(POINTS, 0, -1)
-    dense = np.arange(POINTS // 2, 0, -1)
-    return np.concatenate([len(dense) + _STRIDE * dense, dense])
+def ages(task: Task, points: int = POINTS) -> np.ndarray:
+    """How many steps back each point lies. The older half is thinned out to cover the span.
+
+    The strides, 1, 3, 5 and 11, share no factor with a week's days or a day's hours.
+    """
+    span = _SPAN_WITHIN_DAYS if task.days < 1 else POINTS if task.days == 1 else points
+    latest = np.arange(points // 2, 0, -1)
+    return np.concatenate([len(latest) + (span // len(latest) - 1) * latest, latest])
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,9 @@ class Inputs:
         horizon: int,
         task: Task,
         covariates: Sequence[Covariate],
+        most: int,
     ) -> "Inputs":
-        back = ages(task)
+        back = ages(task, most if series.lengths[row] > most else POINTS)
         history = History(series.select([row]).latest(back[0]), 0, horizon, task, covariates)
         length = len(history.values)
         observed = length - back[back <= length]

@@ -12,7 +12,7 @@ from gluonts_tfc.core.task import Task
 from gluonts_tfc.core.threads import sharing_cores
 from gluonts_tfc.members.base import Member, Saved
 from gluonts_tfc.members.gaussian_process import model
-from gluonts_tfc.members.gaussian_process.inputs import POINTS, Inputs, ages
+from gluonts_tfc.members.gaussian_process.inputs import POINTS, TRAINING_POINTS, Inputs, ages
 from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.series.covariates import Covariate, find_covariates
 
@@ -55,10 +55,12 @@ class GaussianProcess(Member):
         logs = {name: each.clone().requires_grad_() for name, each in start.items()}
         optimizer = torch.optim.Adam(logs.values(), _LR, _BETAS)
         rng, steps = np.random.default_rng(0), _STEPS
-        for step, row in enumerate(np.resize(rng.permutation(len(target)), steps)):
+        for step, row in enumerate(np.resize(rng.permutation(len(target)), steps).tolist()):
             length = target.lengths[row]
             spare = max(length - self.history_length, length // 2 * (self.task.days < 1))
-            inputs = self._inputs(target.select([row]).without_last(rng.integers(spare + 1)), 0, 0)
+            inputs = self._inputs(
+                target.select([row]).without_last(rng.integers(spare + 1)), 0, 0, TRAINING_POINTS
+            )
             if len(inputs.values) < _MIN_POINTS or not inputs.values.std():
                 continue
             horizon = self.task.horizon
@@ -67,7 +69,7 @@ class GaussianProcess(Member):
             optimizer.param_groups[0]["lr"] = _LR * (1 - step / steps)
             optimizer.zero_grad()
             (loss + _PRIOR_PRECISION * distance / len(inputs.values)).backward()
-            if all(each.grad.isfinite().all() for each in logs.values()):
+            if torch.nn.utils.clip_grad_norm_(logs.values(), 1.0).isfinite():
                 optimizer.step()
         self.logs = {name: each.detach() for name, each in logs.items()}
         return self
@@ -88,8 +90,8 @@ class GaussianProcess(Member):
             result[row] = model.forecast(inputs, self.logs, factor, self.task.seasons[0])
         return result
 
-    def _inputs(self, series: PackedSeries, row: int, horizon: int) -> Inputs:
-        return Inputs.of(series, row, horizon, self.task, self.covariates)
+    def _inputs(self, series: PackedSeries, row: int, horizon: int, most: int = POINTS) -> Inputs:
+        return Inputs.of(series, row, horizon, self.task, self.covariates, most)
 
     def to_saved(self) -> Saved:
         return {"covariates": [*map(astuple, self.covariates)]}, self.logs

@@ -4,9 +4,11 @@ Hyperparameters are logarithms, in a dictionary that all series of a task share.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from gluonts_tfc.core.quantiles import LEVELS
 from gluonts_tfc.core.task import Task
@@ -16,18 +18,19 @@ Hyperparameters = dict[str, Tensor]
 # Each feature's inverse length scale at the start, in three terms: a lasting shape of the day and
 # week, a finer or yearly one, and one that is led by the covariates.
 _RELEVANCE = {
-    "hour": (1, 3, 0.3),
+    "hour": (1, 4, 0.25),
     "weekday": (0.3, 0.1, 0.1),
     "day off": (1, 0.5, 0.3),
     "sunday": (0.5, 0.3, 0.3),
     "week": (0.3, 0.1, 0.1),
     "month": (0.1, 0.1, 0.1),
-    "year": (0.3, 4, 0.3),
-    "plain": (0.15, 0.1, 0.5),
+    "year": (0.3, 3, 0.3),
+    "plain": (0.18, 0.1, 0.6),
     "smooth": (0.15, 0.05, 0.3),
 }
 _LEVEL_VARIANCE, _JITTER = 0.3, 3e-4
-_MIN_EXPONENT = -30.0  # keeps clear of subnormal numbers, which are slow
+_DRIFTS = 2  # further terms that read time alone
+_EXPONENTS = (-30.0, 10.0)  # keeps clear of subnormal numbers, which are slow
 _NORMAL = torch.special.ndtri(torch.tensor(LEVELS))
 _SCORES = 1.08 * _NORMAL * (1 + 0.06 * _NORMAL**2)  # heavy-tailed errors of mean size 1
 
@@ -37,48 +40,58 @@ def initial(inputs: Inputs, task: Task) -> Hyperparameters:
     relevance = [_RELEVANCE[name.rstrip(" 0123456789")] for name in inputs.features]
     values = {
         "relevance": relevance,
-        "amplitudes": [0.5, 0.2, 0.2],
-        "memories": [60 * season, (3 if within_days else 200) * season, 30 * season],
-        "drifts": [0.25, 0.3],
-        "drift_memories": [season / 4, 8 * season],
-        "slopes": [0.1] * len(relevance),
+        "amplitudes": [0.5, 0.2, 0.2, 0.25, 0.3],
+        "memories": [season * each for each in (120, 5 if within_days else 250, 40, 0.25, 12)],
+        "slopes": [0.1 for name in inputs.features if name[-1].isdigit()],
         "slope_memory": 10 * season,
         "noise": 0.1 if within_days else 0.3,
-        "log_shift": 0.3,
-        "tail": 2.0,
+        "log_shift": 0.2,
+        "tail": 3.0,
     }
     return {name: torch.tensor(each, dtype=torch.float32).log() for name, each in values.items()}
+
+
+class _SumOfExponentials(torch.autograd.Function):
+    """The sum of exp(left @ right.T) over terms, with a third of the passes that autograd takes."""
+
+    @staticmethod
+    def forward(ctx: Any, left: Tensor, right: Tensor) -> Tensor:
+        terms = (left @ right.mT).clamp_(*_EXPONENTS).exp_()
+        ctx.save_for_backward(left, right, terms)
+        return terms.sum(0)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        left, right, terms = ctx.saved_tensors
+        terms.mul_(gradient)
+        return terms @ right, terms.mT @ left
 
 
 def cholesky(inputs: Inputs, logs: Hyperparameters) -> Tensor:
     """The factor of the (points, points) covariance. Each of its terms fades with time.
 
-    It has two drifts, three squared-exponential terms over the features, a linear term over the
-    covariates, and noise.
+    It has three squared-exponential terms over the features, two drifts, a linear term over the
+    covariates, a level and noise.
     """
-    given = {name: each.exp() for name, each in logs.items()}
-    lags = (inputs.steps[:, None] - inputs.steps).abs()
-    covariance = torch.diag((given["noise"] ** 2 + _JITTER).expand(len(lags))) + _LEVEL_VARIANCE
-
-    def fading(logarithm: Tensor, memory: Tensor) -> Tensor:
-        return torch.addcmul(logarithm, lags, -1 / memory).clamp(min=_MIN_EXPONENT).exp()
-
-    for size, memory in zip(logs["drifts"], given["drift_memories"], strict=True):
-        covariance = covariance + fading(2 * size, memory)
-    features = [*inputs.features.values()]
-    for relevance, size, memory in zip(
-        given["relevance"].T, logs["amplitudes"], given["memories"], strict=True
-    ):
-        scaled = torch.cat([each * by for each, by in zip(features, relevance, strict=True)], 1)
-        # One product gives 2 log(amplitude) - |a - b|^2 / 2 for all pairs.
-        own = size - scaled.square().sum(1, keepdim=True) / 2
-        left, right = (torch.cat([scaled, *pair], 1) for pair in ((own, own**0), (own**0, own)))
-        covariance = covariance + fading(left @ right.T, memory)
-    if linear := [row for row, name in enumerate(inputs.features) if name[-1].isdigit()]:
-        scaled = torch.cat([features[row] for row in linear], 1) * given["slopes"][linear]
-        covariance = covariance + scaled @ scaled.T * fading(
-            lags.new_zeros(()), given["slope_memory"]
+    features, steps = torch.cat([*inputs.features.values()], 1), inputs.steps[:, None]
+    widths = torch.tensor([each.shape[1] for each in inputs.features.values()])
+    relevance = logs["relevance"].exp().repeat_interleave(widths, 0).T
+    scaled = features * pad(relevance, (0, 0, 0, _DRIFTS))[:, None]  # (terms, points, features)
+    own = logs["amplitudes"][:, None, None] - scaled.square().sum(-1, keepdim=True) / 2
+    ages = steps / logs["memories"].exp()[:, None, None]
+    # Below the diagonal, one product gives 2 log(amplitude) - |a - b|^2 / 2 - lag / memory.
+    left = torch.cat([scaled, own - ages, torch.ones_like(own)], -1)
+    right = torch.cat([scaled, torch.ones_like(own), own + ages], -1)
+    covariance = _SumOfExponentials.apply(left, right) + _LEVEL_VARIANCE
+    if count := len(logs["slopes"]):
+        scaled, ages = (
+            features[:, -count:] * logs["slopes"].exp(),
+            steps / logs["slope_memory"].exp(),
         )
+        covariance = covariance.addcmul(scaled @ scaled.T, (ages.T - ages).clamp(*_EXPONENTS).exp())
+    covariance.diagonal().add_((2 * logs["noise"]).exp() + _JITTER)
+    if covariance.requires_grad:  # the factor reads the lower half, but its gradient covers both
+        covariance = covariance.tril() + covariance.tril(-1).T
     factor, failure = torch.linalg.cholesky_ex(covariance)
     if failure:  # float32 was too coarse
         factor = torch.linalg.cholesky(covariance + 1e-3 * covariance.diagonal().diag())
@@ -120,7 +133,7 @@ def _past_forecasts(
 
     Such an error is made of the innovations since its origin: a diagonal block of the factor.
     """
-    latest = slice(max(len(steps) - POINTS // 2, len(steps) // 4), len(steps))
+    latest = slice(max(int((steps < steps[-1] - POINTS // 2).sum()), len(steps) // 4), len(steps))
     origins = steps[latest].div(horizon, rounding_mode="floor")
     blocks = factor[latest, latest] * (origins[:, None] == origins)
     return blocks @ innovations[latest], blocks.square().sum(1).sqrt(), latest
@@ -153,7 +166,7 @@ def forecast(inputs: Inputs, logs: Hyperparameters, factor: Tensor, season: int)
     scale = sizes @ recency / recency.sum()
     if season > 1:
         apart = (inputs.steps[count:, None] - steps + season // 2) % season - season // 2
-        nearness = (-(apart / max(season / 16, 0.3)).square() / 2).clamp(min=_MIN_EXPONENT).exp()
+        nearness = (-(apart / max(season / 16, 0.3)).square() / 2).clamp(*_EXPONENTS).exp()
         prior = 10 * max(season / 12, 1)  # points at which a phase's own errors count half
         scale = (
             scale * (nearness @ sizes / (sizes.mean() + 1e-9) + prior) / (nearness.sum(1) + prior)
