@@ -55,12 +55,12 @@ def test_calibration_moves_widths_towards_the_truth_as_evidence_grows(deviation)
 def test_evidence_is_exactly_the_held_out_points():
     packed = pack_arrays((n, np.arange(1.0, n + 1)) for n in (1, 2, 7, 100))
     points = held_out_points(packed, 4)
-    assert points.tolist() == [0, 0, 2, 16]
+    assert points.tolist() == [0, 0, 2, 24]
     task = Task("Y", 4, 0, 8, (1, 1), (0.5,), "quantile", "auto")
     evidence = Evidence.held_out(Windows(packed, 8, 4), points, task)
     future = evidence.future
-    assert evidence.histories.lengths.tolist() == [5, 84, 88, 92, 96]
-    expected = np.concatenate([packed[2][-2:], packed[3][-16:]])
+    assert evidence.histories.lengths.tolist() == [5, 76, 80, 84, 88, 92, 96]
+    expected = np.concatenate([packed[2][-2:], packed[3][-24:]])
     np.testing.assert_array_equal(future[future.isfinite()], expected)
 
 

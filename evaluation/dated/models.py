@@ -1,0 +1,52 @@
+"""Models for a dated task. Each returns (windows, horizon, LEVELS) for all its cut-offs."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from evaluation.dated.tasks import Cutoff, Entry, Task
+from evaluation.forecasting.peers import chronos_pipeline, quantiles_of
+from evaluation.forecasting.tasks import LEVELS
+from gluonts_tfc import DATSINGEstimator
+
+
+def _inputs(cutoffs: list[Cutoff]) -> list[Entry]:
+    return [entry for cutoff in cutoffs for entry in cutoff.inputs]
+
+
+def datsing(task: Task, cutoffs: list[Cutoff], seed: int, **options: Any) -> np.ndarray:
+    estimator = DATSINGEstimator(
+        task.freq, task.horizon, holidays=task.country, seed=seed, progress_bar=False, **options
+    )
+    return quantiles_of(estimator.train(cutoffs[0].training).predict(_inputs(cutoffs)))
+
+
+def zero_shot(task: Task, cutoffs: list[Cutoff], seed: int) -> np.ndarray:
+    """With no training, it knows the holidays but no covariates."""
+    predictor = DATSINGEstimator(task.freq, task.horizon, holidays=task.country).pretrain()
+    inputs = [{name: each[name] for name in ("start", "target")} for each in _inputs(cutoffs)]
+    return quantiles_of(predictor.predict(inputs))
+
+
+def chronos(task: Task, cutoffs: list[Cutoff], seed: int) -> np.ndarray:
+    def as_input(entry: Entry) -> dict[str, Any]:
+        length, rows = len(entry["target"]), entry.get("feat_dynamic_real", ())
+        return {
+            "target": entry["target"],
+            "past_covariates": {str(index): row[:length] for index, row in enumerate(rows)},
+            "future_covariates": {str(index): row[length:] for index, row in enumerate(rows)},
+        }
+
+    inputs = [*map(as_input, _inputs(cutoffs))]
+    quantiles, _ = chronos_pipeline().predict_quantiles(inputs, task.horizon, LEVELS, batch_size=64)
+    return np.concatenate(quantiles)
+
+
+MODELS: dict[str, Callable[[Task, list[Cutoff], int], np.ndarray]] = {
+    "default": datsing,
+    "zero-shot": zero_shot,
+    "bundled network and effects": partial(datsing, blend={"zero_shot": 1}),
+    "Chronos-2": chronos,
+}
