@@ -26,3 +26,26 @@ def _mean_weights() -> np.ndarray:
 
 # The mean is the integral of the quantile function, tails included: `quantiles @ MEAN_WEIGHTS`.
 MEAN_WEIGHTS = _mean_weights()
+
+
+def mixture(first: np.ndarray, second: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """The quantiles of an outcome that follows `second` with the chance `share`, else `first`.
+
+    Both are (..., LEVELS), and `share` is (...). A mean of quantiles would lie between two
+    outcomes that are far apart, where neither is likely.
+    """
+    levels = np.array([0.0, *LEVELS, 1.0])
+    ends = interpolation_weights([0.001, *LEVELS, 0.999])
+    first, second = (np.sort(np.sort(each) @ ends) for each in (first, second))
+    values = np.sort(np.concatenate([first, second], -1))
+    below = [_interpolate(values, each, levels) for each in (first, second)]
+    return _interpolate(levels[1:-1], below[0] + share[..., None] * (below[1] - below[0]), values)
+
+
+def _interpolate(wanted: np.ndarray, known: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`np.interp` along the last axis."""
+    values = np.broadcast_to(values, known.shape)
+    left = ((wanted[..., None] >= known[..., None, :]).sum(-1) - 1).clip(0, known.shape[-1] - 2)
+    x0, x1, y0, y1 = (np.take_along_axis(a, left + b, -1) for a in (known, values) for b in (0, 1))
+    share = np.divide(wanted - x0, x1 - x0, out=(wanted >= x1) * 1.0, where=x1 > x0)
+    return y0 + share.clip(0, 1) * (y1 - y0)
