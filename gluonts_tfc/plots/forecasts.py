@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from gluonts.dataset import DataEntry, Dataset
 from gluonts.model import Forecast
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gluonts_tfc.core import frequency
@@ -27,7 +28,11 @@ if TYPE_CHECKING:
 
 
 def plot_forecasts(
-    dataset: Dataset, forecasts: Iterable[Forecast], max_series: int = 6, history: int | None = None
+    dataset: Dataset,
+    forecasts: Iterable[Forecast],
+    max_series: int = 6,
+    history: int | None = None,
+    predictor: "TransferPredictor | None" = None,
 ) -> Figure:
     """The first series, each with its median forecast and the 80% and 95% bands.
 
@@ -37,6 +42,8 @@ def plot_forecasts(
         The series, in the order of `forecasts`. Values past a forecast's start are drawn too.
     history
         How many past values to show; by default four horizons, and at least 36.
+    predictor
+        The one that made the forecasts. The stretches that it discounted are shaded.
     """
     pairs = list(islice(zip(dataset, forecasts, strict=False), max_series))
     if not pairs:
@@ -59,8 +66,24 @@ def plot_forecasts(
         for low, high, alpha in ((0.1, 0.9, 0.25), (0.025, 0.975, 0.12)):
             band = panel.fill_between(dates, levels[low], levels[high], color=FORECAST, lw=0)
             band.set(alpha=alpha, label=f"{high - low:.0%} band")
+        if predictor is not None:
+            _shade(panel, predictor, entry, begin, first)
         set_title(panel, identify(entry, position))
-    return with_legend(figure, panels[0])
+    return with_legend(figure, max(panels, key=lambda panel: len(panel.patches)))
+
+
+def _shade(
+    panel: Axes, predictor: "TransferPredictor", entry: DataEntry, begin: int, end: int
+) -> None:
+    """Mark what is discounted of the points from `begin` to `end`."""
+    past = {**entry, "target": entry["target"][: end - predictor.lead_time]}
+    dates = dates_of(frequency.shift(entry["start"], begin), end - begin + 1, entry.get("info"))
+    half = (dates[1] - dates[0]) / 2
+    for each in predictor.discounted([past]).itertuples():
+        first, last = max(each.position - begin, 0), each.position + each.steps - 1 - begin
+        if last >= 0:
+            span = panel.axvspan(dates[first] - half, dates[last] + half, color=BORROWED, lw=0)
+            span.set(alpha=0.2, label="discounted")
 
 
 def plot_decomposition(predictor: "TransferPredictor", entry: DataEntry) -> Figure:

@@ -24,6 +24,7 @@ class QuantileFunction:
     native: np.ndarray  # (LEVELS, series, steps) in order, before the floor
     point: np.ndarray  # (series, steps): what stands at level 0.5
     floors: np.ndarray  # (series, 1): values below become zero; -inf where they may be negative
+    ceiling: float = np.inf
 
     @classmethod
     def of(
@@ -36,7 +37,9 @@ class QuantileFunction:
         point = point_forecast(median + (quantiles - median) / torch.tensor(widths), task.loss)
         units, origins = contexts.series.units[:, None], contexts.series.origins[:, None]
         native = np.multiply(np.sort(quantiles.numpy()).transpose(2, 0, 1), units, order="C")
-        return cls(native + origins, point.numpy() * units + origins, contexts.floors[:, None])
+        ceiling = np.inf if task.upper_bound is None else task.upper_bound
+        floors = contexts.floors[:, None]
+        return cls(native + origins, point.numpy() * units + origins, floors, ceiling)
 
     def at(self, levels: Sequence[float], rows: Any = slice(None)) -> np.ndarray:
         """(levels, series, steps) for rising `levels`."""
@@ -47,11 +50,12 @@ class QuantileFunction:
             np.maximum(below, above, out=above)
         for level, row in zip(levels, values, strict=True):
             row.clip(point if level >= 0.5 else -np.inf, point if level <= 0.5 else np.inf, row)
-        return np.where(values < self.floors[rows], 0.0, values)
+        return np.where(values < self.floors[rows], 0.0, values).clip(max=self.ceiling)
 
     def mean(self) -> np.ndarray:
         lowest = np.minimum(self.floors, 0.0)
-        return np.einsum("l,l...", MEAN_WEIGHTS, self.native.clip(lowest)).clip(lowest)
+        mean = np.einsum("l,l...", MEAN_WEIGHTS, self.native.clip(lowest, self.ceiling))
+        return mean.clip(lowest, self.ceiling)
 
 
 class TransferForecast(QuantileForecast):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-DIP, PEAK, BEFORE_LAUNCH = 1, 2, 3
+from gluonts_tfc.members.shocks.table import BEFORE_LAUNCH, SLUMP, SURGE
 
 _MIN_POINTS = 12
 _MAX_ZERO_SHARE = 0.5  # of a series that is not intermittent
@@ -51,8 +51,8 @@ def compiled(function: Callable[..., Any]) -> Any:
 def mend(values: Any, ends: Any, settings: Settings, marks: Any, jumps: Any) -> None:
     """Replace the shocks in `values` (points,), which holds series end to end, and mark them.
 
-    `jumps` (series, 4) gets the latest jump that has not come back: the steps since, its size in
-    standard deviations, the same in logarithms, and the series' smoothing rate.
+    `jumps` (series, 3) gets the latest jump that has not come back: the steps since, its size in
+    logarithms (0 for a series with negative values), and the series' smoothing rate.
     """
     work = np.empty((5, settings.window))
     for row in range(len(ends)):
@@ -132,8 +132,7 @@ def _mend(values: Any, settings: Settings, latest: bool, work: Any, marks: Any, 
         if marks[point]:
             found = True
         elif sizes[point] and latest:
-            jump[0], jump[1] = length - point, sizes[point]
-            jump[2], jump[3] = errors[point] if shift else 0, rate
+            jump[0], jump[1], jump[2] = length - point, errors[point] if shift else 0, rate
     if not found:
         return
     _bridge(curve, adjusted, marks)
@@ -279,7 +278,7 @@ def _scan(
         steps = _duration(adjusted[point:], level, drift, rate, usual, settings)
         sizes[point] = size
         for step in range(steps):
-            marks[point + step] = PEAK if error > 0 else DIP
+            marks[point + step] = SURGE if error > 0 else SLUMP
             errors[point + step] = adjusted[point + step] - level - drift * step
         level = level + drift * (steps - 1) if steps else adjusted[point]
         point, seen = point + max(steps, 1), seen if 0 < steps <= 2 else 1
@@ -323,7 +322,9 @@ def _duration(
                     total, count = total + side * (ahead[later] - level - drift * later), count + 1
             left = max(total / count, side * (ahead[step] - level - drift * step))
             if left <= settings.recovery * depth:
-                slack = max(settings.slack * noise * math.sqrt(1 + rate**2 * step), settings.tail * depth)
+                slack = max(
+                    settings.slack * noise * math.sqrt(1 + rate**2 * step), settings.tail * depth
+                )
                 if left <= slack + (0 if searching else nearest):
                     return step
                 nearest = min(nearest, left) if searching else nearest

@@ -1,0 +1,113 @@
+"""Mend finished shocks, and forecast both readings of a jump that may or may not last."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from gluonts_tfc.core.quantiles import mixture
+from gluonts_tfc.core.task import Task
+from gluonts_tfc.members.adjustment import Adjustment, Forecaster, once_a_batch
+from gluonts_tfc.members.shocks import table
+from gluonts_tfc.members.shocks.records import patience, ramp
+from gluonts_tfc.members.shocks.stated import ignored_stretches
+from gluonts_tfc.members.shocks.views import copied, forecast_after
+from gluonts_tfc.series import PackedSeries
+
+KW: dict = {}
+_LONGEST_SHARE = 0.35  # of the context; a series that stays away for longer has taken a step
+_STEP_ODDS, _SURE_STEP = 0.25, 0.88
+_LONG_SHOCK = 3  # steps
+
+
+@dataclass(frozen=True)
+class Reading:
+    mended: PackedSeries
+    marks: np.ndarray  # (points,) a position in `table.KINDS`, or 0
+    doubtful: np.ndarray  # the rows that end in a jump which may not last
+    before: PackedSeries  # those, up to the jump
+    since: np.ndarray  # (doubtful,) steps
+    lasting: np.ndarray  # (doubtful,) the chance that it is a step
+
+
+class Shocks(Adjustment):
+    kind = "shocks"
+    zero_shot = True
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.ids: list[str] = []  # of the training series that have a stretch
+        self.stretches = np.zeros((0, table.WIDTH), np.int64)
+
+    def fit(self, target: PackedSeries, stage: str) -> "Shocks":
+        fitted = Shocks(self.task)
+        if stage == "adapting":
+            fitted.ids, fitted.stretches = table.located(target, fitted._stretches(target))
+        return fitted
+
+    def remove(self, series: PackedSeries) -> PackedSeries:
+        return self._read(series).mended
+
+    def predict(self, series: PackedSeries, horizon: int, forecast: Forecaster) -> Tensor:
+        reading = self._read(series)
+        quantiles = forecast(reading.mended, horizon)
+        if not len(reading.doubtful):
+            return quantiles
+        back = forecast_after(reading.before, reading.since, horizon, forecast).numpy()
+        mixed = quantiles.numpy().copy()
+        mixed[reading.doubtful] = mixture(back, mixed[reading.doubtful], reading.lasting[:, None])
+        return torch.from_numpy(mixed)
+
+    def discounted(self, series: PackedSeries) -> pd.DataFrame:
+        return table.as_frame(*table.located(series, self._stretches(series)))
+
+    def settled_points(self, series: PackedSeries) -> np.ndarray:
+        """How many of each series' latest points follow one that is clear of every long shock."""
+        rows, firsts, stops, kinds = self._stretches(series).T
+        long = stops - firsts >= max(_LONG_SHOCK, self.task.horizon / 4)
+        chosen, points = (
+            (long & (kinds != table.DOUBTFUL)) | (kinds == table.IGNORED),
+            series.lengths,
+        )
+        np.minimum.at(points, rows[chosen], (points[rows] - stops - 1)[chosen])
+        return points.clip(0)
+
+    def findings(self) -> dict[str, Any]:
+        return {"discounted": table.as_frame(self.ids, self.stretches)}
+
+    def summary(self) -> str:
+        return table.describe(self.findings()["discounted"])
+
+    @once_a_batch
+    def _read(self, series: PackedSeries) -> Reading:
+        from gluonts_tfc.members.shocks import kernel  # numba is slow to import
+
+        task, mended = self.task, copied(series)
+        marks, jumps = np.zeros(len(mended.values), np.int8), np.zeros((len(series), 3))
+        lengths = task.context_length, int(_LONGEST_SHARE * task.context_length), task.horizon
+        kernel.mend(
+            mended.values, mended.ends, kernel.Settings(*task.seasons, *lengths, **KW), marks, jumps
+        )
+        lasting = self._chance_of_a_step(*jumps.T)
+        rows = np.flatnonzero((jumps[:, 0] > 0) & (lasting < _SURE_STEP))
+        since = jumps[rows, 0].astype(int)
+        before = mended.select(rows).without_last(since)
+        return Reading(mended, marks, rows, before, since, lasting[rows])
+
+    def _chance_of_a_step(self, since: np.ndarray, jump: np.ndarray, rate: np.ndarray) -> Any:
+        """It grows with time, and is higher for a modest jump in a series whose changes persist."""
+        odds = _STEP_ODDS * np.maximum(since / patience(self.task), 1) ** 2
+        odds *= 1 + 4 * rate**2 * ramp(np.abs(jump), 0.5, 0.1)
+        return odds / (1 + odds)
+
+    def _stretches(self, series: PackedSeries) -> np.ndarray:
+        """(stretches, 4): a row, where the stretch begins and stops in it, and its kind."""
+        reading, ignored = self._read(series), ignored_stretches(self.task.ignore, series)
+        ends = series.lengths[reading.doubtful]
+        doubtful = np.c_[reading.doubtful, ends - reading.since, ends]
+        others = [(doubtful, table.DOUBTFUL), (ignored, table.IGNORED)]
+        found = [np.insert(stretches, 3, kind, 1) for stretches, kind in others]
+        return np.concatenate([table.runs(reading.marks, reading.mended), *found])

@@ -1,0 +1,116 @@
+"""How far a series' own record shows it to be a line, a random walk, a rare item or a dead one.
+
+`history` is (series, time), with NaN for padding and gaps. Weights rise from 0 to 1 by degrees,
+so that a small change in the data changes a forecast little.
+"""
+
+import numpy as np
+from scipy.special import ndtri
+
+from gluonts_tfc.core.quantiles import LEVELS, MEAN_WEIGHTS
+from gluonts_tfc.core.task import Task
+
+P = dict(
+    lo=0.1, hi=0.3, n0=100, n1=200, z0=1.5, z1=2.5, r0=0.75, r1=0.9, k0=1.5, k1=1.7, mem=0.25, st=1
+)
+
+
+def patience(task: Task) -> int:
+    """How many steps say as much about a lasting change as one week or month does."""
+    return 1 if task.days >= 7 else 2 if task.days >= 1 else 4
+
+
+def ramp(value: np.ndarray, none: float, full: float) -> np.ndarray:
+    """0 at `none` and where `value` is unknown, 1 at `full`, and linear between."""
+    return np.fmin(np.fmax((value - none) / (full - none), 0), 1)
+
+
+def _mean(values: np.ndarray) -> np.ndarray:
+    known = values == values
+    return np.where(known, values, 0).sum(-1) / known.sum(-1, np.float32)
+
+
+def _changes(history: np.ndarray, lag: int) -> np.ndarray:
+    return history[:, lag:] - history[:, :-lag]
+
+
+def slope(history: np.ndarray, season: int) -> np.ndarray:
+    """The rise a step, times the weight of a line: that every stretch has risen about as much."""
+    counts = np.isfinite(history).sum(1)
+    # A stretch is about a sixth of the series, in whole seasons where it has two.
+    cycle = np.where(counts >= 2 * season, season, 1)
+    lags = cycle * 2 ** np.log2(np.maximum(counts / 6 / cycle, 1)).round().astype(int)
+    slopes = np.zeros(len(history))
+    for lag in np.unique(lags):
+        rises = _changes(history[lags == lag], lag)
+        rise = _mean(rises)
+        scatter = np.sqrt(_mean((rises - rise[:, None]) ** 2)) / np.abs(rise)
+        slopes[lags == lag] = np.nan_to_num(rise) / lag * ramp(scatter, P["hi"], P["lo"])
+    return slopes * ramp(counts, 5, 10)
+
+
+def walk(history: np.ndarray, season: int) -> np.ndarray:
+    """The weight of many changes, none of them wild, that tell nothing of each other."""
+    changes = _changes(history, 1)
+    counts, variance = np.isfinite(changes).sum(1), _mean(changes**2)
+    weights = ramp(counts, P["n0"], P["n1"]) * np.isfinite(history[:, -1])
+    # That ratio is 1.25 for normal changes.
+    weights *= ramp(np.sqrt(variance) / _mean(np.abs(changes)), P["k1"], P["k0"])
+    rows = np.flatnonzero(weights)
+    history, changes, counts, variance = history[rows], changes[rows], counts[rows], variance[rows]
+    lag = max(season, 2)
+    scores = [_mean(changes[:, lag:] * changes[:, :-lag]) / variance * np.sqrt(counts)]
+    for lag in (2, 4, 16):  # Lo and MacKinlay's variance ratio, over its standard error
+        ratio = _mean(_changes(history, lag) ** 2) / (lag * variance)
+        scores.append(np.log(ratio) * np.sqrt(1.5 * counts * lag / (2 * lag - 1) / (lag - 1)))
+    weights[rows] *= ramp(np.sqrt(np.square(scores).mean(0)), P["z1"], P["z0"])
+    return weights
+
+
+def walk_quantiles(steps: np.ndarray, history: np.ndarray) -> np.ndarray:
+    """(series, steps, LEVELS). The latest changes count for more, as calm and unrest persist."""
+    squares = _changes(history, 1) ** 2
+    ages = np.arange(squares.shape[1])[::-1]
+    masses = np.isfinite(squares) * (0.98**ages + 0.1)
+    variance = np.nansum(squares * masses, 1) / masses.sum(1)
+    return history[:, -1:, None] + np.sqrt(variance[:, None] * steps)[..., None] * ndtri(LEVELS)
+
+
+def rare(history: np.ndarray, seasons: tuple[int, int]) -> np.ndarray:
+    """The weight of sales that come seldom, not in bursts, and at no set point of a cycle."""
+    counts = np.isfinite(history).sum(1)
+    weights = ramp((history == 0).sum(1) / counts, P["r0"], P["r1"]) * ~(history < 0).any(1)
+    rows = np.flatnonzero(weights)
+    sold = np.sign(history[rows])
+    for lag in {1, *seasons}:
+        pairs = sold[:, lag:] * sold[:, :-lag]
+        by_chance = np.isfinite(pairs).sum(1) * _mean(sold) ** 2
+        # The root of a Poisson count has a standard deviation of about a half.
+        weights[rows] *= ramp(np.sqrt(np.nansum(pairs, 1)) - np.sqrt(by_chance), 1.4, 0.7)
+    return weights
+
+
+def rare_quantiles(history: np.ndarray) -> np.ndarray:
+    """(series, 1, LEVELS) of past values, of which the later count for more.
+
+    Each is the mean over the share of outcomes that its level stands for. That keeps the
+    forecast's mean right even where sales are too rare for the highest level to show them.
+    """
+    known, order = np.isfinite(history), history.argsort(1)
+    ages = np.arange(history.shape[1])[::-1] / known.sum(1, keepdims=True)
+    masses = np.take_along_axis(known * P["mem"] ** ages, order, 1)
+    below = (masses.cumsum(1) - masses) / masses.sum(1, keepdims=True)
+    rises = np.diff(np.take_along_axis(np.nan_to_num(history), order, 1), prepend=0)
+    edges = np.r_[0, MEAN_WEIGHTS.cumsum()]
+    integrals = np.stack([(rises * (edge - below).clip(0)).sum(1) for edge in edges], 1)
+    return (np.diff(integrals) / MEAN_WEIGHTS)[:, None]
+
+
+def dead(history: np.ndarray, patience: int) -> np.ndarray:
+    """The weight of an item that is gone: its last zeros far outlast any between its sales."""
+    weights, rows = np.zeros(len(history)), history[:, -1] == 0
+    sold, zeros = np.abs(history[rows]) > 0, (history[rows] == 0).cumsum(1)
+    runs = zeros - np.maximum.accumulate(zeros * sold, 1)
+    earlier = (runs[:, :-1] * sold[:, 1:]).max(1, initial=0)
+    weights[rows] = ramp(runs[:, -1] / (earlier + 1), 1.5, 3) * ramp(runs[:, -1] / patience, 3, 6)
+    return weights * ramp((np.abs(history) > 0).sum(1), 2, 6)  # a few sales show no usual pause
