@@ -1,5 +1,6 @@
 """Mend finished shocks, and forecast both readings of a jump that may or may not last."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,12 +41,12 @@ class Shocks(Adjustment):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self.ids: list[str] = []  # of the training series that have a stretch
-        self.stretches = np.zeros((0, table.WIDTH), np.int64)
+        self.stretches = table.EMPTY
 
     def fit(self, target: PackedSeries, stage: str) -> "Shocks":
         fitted = Shocks(self.task)
         if stage == "adapting":
-            fitted.ids, fitted.stretches = table.located(target, fitted._stretches(target))
+            fitted.ids, fitted.stretches = table.located(target, fitted.find(target))
         return fitted
 
     def remove(self, series: PackedSeries) -> PackedSeries:
@@ -61,12 +62,9 @@ class Shocks(Adjustment):
         mixed[reading.doubtful] = mixture(back, mixed[reading.doubtful], reading.lasting[:, None])
         return torch.from_numpy(mixed)
 
-    def discounted(self, series: PackedSeries) -> pd.DataFrame:
-        return table.as_frame(*table.located(series, self._stretches(series)))
-
     def settled_points(self, series: PackedSeries) -> np.ndarray:
         """How many of each series' latest points follow one that is clear of every long shock."""
-        rows, firsts, stops, kinds = self._stretches(series).T
+        rows, firsts, stops, kinds = self.find(series).T
         long = stops - firsts >= max(_LONG_SHOCK, self.task.horizon / 4)
         chosen, points = (
             (long & (kinds != table.DOUBTFUL)) | (kinds == table.IGNORED),
@@ -103,7 +101,7 @@ class Shocks(Adjustment):
         odds *= 1 + 4 * rate**2 * ramp(np.abs(jump), 0.5, 0.1)
         return odds / (1 + odds)
 
-    def _stretches(self, series: PackedSeries) -> np.ndarray:
+    def find(self, series: PackedSeries) -> np.ndarray:
         """(stretches, 4): a row, where the stretch begins and stops in it, and its kind."""
         reading, ignored = self._read(series), ignored_stretches(self.task.ignore, series)
         ends = series.lengths[reading.doubtful]
@@ -111,3 +109,14 @@ class Shocks(Adjustment):
         others = [(doubtful, table.DOUBTFUL), (ignored, table.IGNORED)]
         found = [np.insert(stretches, 3, kind, 1) for stretches, kind in others]
         return np.concatenate([table.runs(reading.marks, reading.mended), *found])
+
+
+def discounted(adjustments: list[Adjustment], batches: Iterable[PackedSeries]) -> pd.DataFrame:
+    """What the `Shocks` among `adjustments` finds in what those outside it leave."""
+    frames = []
+    for series in batches:
+        for each in adjustments:
+            if isinstance(each, Shocks):
+                frames.append(table.as_frame(*table.located(series, each.find(series))))
+            series = each.remove(series)
+    return pd.concat(frames, ignore_index=True) if frames else table.as_frame([], table.EMPTY)

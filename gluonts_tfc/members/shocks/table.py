@@ -10,7 +10,7 @@ from gluonts_tfc.series import PackedSeries
 
 KINDS = ("", "slump", "surge", "before launch", "outlier", "odd end", "ignored")
 SLUMP, SURGE, BEFORE_LAUNCH, OUTLIER, DOUBTFUL, IGNORED = range(1, len(KINDS))
-WIDTH = 6
+EMPTY = np.zeros((0, 6), np.int64)
 _NO_DATE = np.datetime64("NaT", "s").astype(np.int64)
 _WORDS = {
     "slump": "slump{s}",
@@ -36,7 +36,7 @@ def runs(marks: np.ndarray, series: PackedSeries) -> np.ndarray:
 
 
 def located(series: PackedSeries, stretches: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """Ids, and (stretches, WIDTH): which id, the kind, two dates, the position and the steps."""
+    """Ids, and (stretches, 6): which id, the kind, two dates, the position and the steps."""
     rows, firsts, stops, kinds = stretches.T
     positions, steps, time = firsts + series.skipped[rows], stops - firsts, cache(clock.time)
     dates = [
