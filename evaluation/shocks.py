@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from evaluation.forecasting.tasks import NINE, Task, competition
+from evaluation.forecasting.tasks import Task
 from gluonts_tfc.core import frequency
 
 _HORIZONS = {"Y": 6, "Q": 8, "M": 12, "W": 8, "D": 28, "h": 48}
@@ -29,7 +29,10 @@ def corpus_tasks(folder: Path) -> Iterator[tuple[str, Task]]:
         dates, values = frame["date"].to_numpy(), frame["target"].to_numpy(float)
         series = [(dates[rows], values[rows]) for rows in groups]
         yield f"corpus {freq}", _windows(name, freq, series, "0001", "9999")
-        if freq != "h" and dates.min() < np.datetime64("2019") < np.datetime64("2022") < dates.max():
+        if (
+            freq != "h"
+            and dates.min() < np.datetime64("2019") < np.datetime64("2022") < dates.max()
+        ):
             if "tsdl" not in name:  # its dates are made up
                 yield "after 2020", _windows(name, freq, series, "2021", "2023")
 
@@ -63,7 +66,9 @@ def with_shock(task: Task, kind: str) -> tuple[Task, Task]:
             factors[stop - steps : stop] = rng.uniform(0.05, 0.5)
         elif kind == "slow recovery":
             waves = 1 + 0.3 * np.cos(np.arange(steps) * 2 * np.pi / (0.75 * year))
-            factors[stop - steps : stop] = rng.uniform(0.1, 0.5) ** (np.linspace(1, 0.15, steps) * waves)
+            factors[stop - steps : stop] = rng.uniform(0.1, 0.5) ** (
+                np.linspace(1, 0.15, steps) * waves
+            )
         elif kind == "stock-out":
             factors[stop - 1 - steps // 3 : stop] = 0
         elif kind == "outlier":

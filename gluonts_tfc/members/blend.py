@@ -25,11 +25,14 @@ class Blend:
     widths: list[float] = field(default_factory=lambda: [1.0] * len(LEVELS))
     validation_loss: dict[str, float] = field(default_factory=dict)
     validation_windows: int = 0
+    restrained: bool = True  # whether members are kept near the one with the most weight
 
     def predict(self, members: dict[str, Member], series: PackedSeries, horizon: int) -> Tensor:
         """(series, horizon, LEVELS) in packed units."""
         weights = {name: weight for name, weight in self.weights.items() if weight > 0}
         forecasts = forecast_with_each({name: members[name] for name in weights}, series, horizon)
+        if self.restrained:
+            forecasts = _restrain(forecasts, max(weights, key=weights.__getitem__))
         quantiles = mix(forecasts, weights)
         median = quantiles[..., MEDIAN, None]
         return median + (quantiles - median) * quantiles.new_tensor(self.widths)
@@ -45,6 +48,17 @@ class Blend:
             / total
             for name in dict.fromkeys(name for parts, _ in told for name in parts)
         }
+
+
+def _restrain(forecasts: dict[str, Tensor], leader: str) -> dict[str, Tensor]:
+    """Keep all within the leader's outer quantiles, widened by their span and the series' peak.
+
+    A network that has seen little can be out by a factor of thousands on an unusual history, which
+    would show in the blend under the smallest weight.
+    """
+    low, high = forecasts[leader].aminmax(dim=-1, keepdim=True)
+    margin = high - low + 1
+    return {name: each.clamp(low - margin, high + margin) for name, each in forecasts.items()}
 
 
 def mix(forecasts: dict[str, Tensor], weights: dict[str, float]) -> Tensor:
