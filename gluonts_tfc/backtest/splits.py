@@ -1,7 +1,9 @@
 """Cutting a dataset, and its source, so that nothing after a cut-off is left."""
 
+import warnings
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,11 +18,70 @@ from gluonts_tfc.series.reading import identify, read_target
 _TELLING_POINTS = 4  # with the start, they group the windows of series that have no id
 
 
-def whole_series(data: TrainDatasets | Dataset, freq: str) -> list[DataEntry]:
-    """Each series once. Of a rolling test set's windows, the latest holds the others' answers."""
+@dataclass(frozen=True)
+class Fold:
+    """The data as it stood at one cut-off, and what followed."""
+
+    histories: list[DataEntry]  # of every series that had begun
+    ongoing: list[DataEntry]  # those of them that have run since the first cut-off, and go on
+    inputs: list[DataEntry]  # those that are scored
+    actuals: np.ndarray  # (inputs, steps)
+
+
+def folds(entries: list[DataEntry], cuts: np.ndarray, lead_time: int, steps: int) -> Iterator[Fold]:
+    """`cuts` (cut-offs, series) are indices into each series.
+
+    A series that begins after the first is not scored: its copies could not be kept out of
+    pre-training.
+    """
+    lengths = np.array([len(each["target"]) for each in entries])
+    for number, points in enumerate(cuts, 1):
+        found = (cut(*pair, lead_time + steps) for pair in zip(entries, points, strict=True))
+        histories = {row: each for row, each in enumerate(found) if each is not None}
+        if number == 1:
+            known = list(histories)
+            _check_first(known, lengths - points)
+        futures = {row: _window(entries[row], points[row] + lead_time, steps) for row in known}
+        scored = [row for row, future in futures.items() if np.isfinite(future).any()]
+        if not scored:
+            raise ValueError(f"No series has values on both sides of cut-off {number}.")
+        yield Fold(
+            list(histories.values()),
+            [histories[row] for row in known if lengths[row] > points[row]],
+            [histories[row] for row in scored],
+            np.stack([futures[row] for row in scored]),
+        )
+
+
+def _check_first(known: list[int], hidden: np.ndarray) -> None:
+    if not known:
+        raise ValueError(
+            f"No series has a value before the first cut-off, {hidden.max():,} steps from the end. "
+            "Use a shorter horizon or fewer cut-offs."
+        )
+    if 2 * (ended := (hidden <= 0).sum()) > len(hidden):
+        warnings.warn(
+            f"{ended} of {len(hidden)} series end before the first cut-off and are not scored. "
+            "Pass per_series=True (--per-series) to count back from each one's own end.",
+            stacklevel=4,
+        )
+
+
+def _window(entry: DataEntry, start: int, length: int) -> np.ndarray:
+    values = entry["target"][start : start + length]
+    return np.concatenate([values, np.full(length - len(values), np.nan)])
+
+
+def whole_series(data: TrainDatasets | Dataset, freq: str | None) -> list[DataEntry]:
+    """Each series once. Of a rolling test set's windows, the latest holds the others' answers.
+
+    All must have the frequency `freq`, or else that of the first.
+    """
     dataset = (data.test or data.train) if isinstance(data, TrainDatasets) else data
     entries, groups = [], defaultdict(list)
     for row, entry in enumerate(dataset):
+        start = entry.get("start") if isinstance(entry, Mapping) else None
+        freq = freq or getattr(start, "freqstr", "D")  # any will do to refuse a bad start
         target, item_id = read_target(entry, row, freq), entry.get("item_id")
         entries.append({**entry, "target": target, "item_id": identify(entry, row)})
         unnamed = entry["start"], target[:_TELLING_POINTS].tobytes()

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from gluonts_tfc.cli.flags import (
     DATA,
@@ -30,7 +31,7 @@ def add_commands(command: Command) -> None:
     )
     forecast.add_argument(
         "--picture",
-        choices=["forecasts", "neighbours", "domains", "parts"],
+        choices=["forecasts", "neighbours", "domains", "parts", "effects"],
         default="forecasts",
         help="what --plot shows (default: forecasts)",
     )
@@ -38,6 +39,17 @@ def add_commands(command: Command) -> None:
         "--series", nargs="+", metavar="ID", help="which series --plot shows (default: the first)"
     )
     add_save(forecast)
+    sums = forecast.add_argument_group("totals")
+    _add_hierarchy(sums, "also forecast the totals by these columns, so that all add up")
+    sums.add_argument(
+        "--sum-over",
+        type=_span,
+        metavar="SPAN",
+        help="write the sum of the first N steps, or sums by D, W, M, Q or Y",
+    )
+    sums.add_argument(
+        "--samples", type=at_least(2), metavar="N", help="the futures to draw (default: 400)"
+    )
     add_forecaster(forecast)
 
     backtest = command("backtest", "forecasting", "score forecasts of the latest known values")
@@ -54,8 +66,18 @@ def add_commands(command: Command) -> None:
         const=True,
         help="count back from each series' own end, not from the table's last date",
     )
+    backtest.add_argument(
+        "--compare",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="MODEL",
+        help="AutoETS, AutoTheta or Chronos-2, whose packages must be installed",
+    )
     add_outputs(backtest, "the forecasts beside the actual values", "a picture of the scores")
     add_forecaster(backtest)
+
+    _add_review(command)
 
     pretrain = command("pretrain", "forecasting", "pre-train on a source, for use as --model")
     pretrain.add_argument("data", metavar="source", help=f"{DATA}; or {RECORDINGS}")
@@ -74,6 +96,33 @@ def add_commands(command: Command) -> None:
         "--checkpoints", type=Path, metavar="FOLDER", help="lets a killed run resume from there"
     )
     add_forecaster(pretrain, has_source=False)
+
+
+def _add_review(command: Command) -> None:
+    review = command("review", "planning", "score an earlier forecast on the values since")
+    review.set_defaults(model=None)
+    review.add_argument("earlier", metavar="forecast", help="a file that forecast wrote")
+    add_history(review)
+    review.add_argument("--newer", metavar="FILE", help="a later forecast, to list what changed")
+    _add_hierarchy(review, "as it was given to forecast")
+    review.add_argument(
+        "--output",
+        "-o",
+        type=Path,
+        metavar="FILE",
+        help="a row for each series (.csv, .tsv, .xlsx, .parquet)",
+    )
+    review.add_argument("--quiet", "-q", action="store_true", help="no notes")
+    review.add_argument("--debug", action="store_true", help="show tracebacks")
+    add_table_flags(review)
+
+
+def _add_hierarchy(parser: Any, purpose: str) -> None:
+    parser.add_argument("--hierarchy", action="extend", nargs="+", metavar="NAME", help=purpose)
+
+
+def _span(text: str) -> int | str:
+    return text if text[:1].isalpha() else at_least(1)(text)
 
 
 def add_forecaster(parser: argparse.ArgumentParser, has_source: bool = True) -> None:

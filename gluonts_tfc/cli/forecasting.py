@@ -4,6 +4,7 @@ Modules that need torch are imported after the input is read, so a mistake in it
 """
 
 from argparse import Namespace
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -11,16 +12,18 @@ from typing import TYPE_CHECKING
 
 from gluonts.dataset import DataEntry
 from gluonts.dataset.common import TrainDatasets
+from gluonts.model import Forecast
 from gluonts.pydantic import ValidationError
 
 import gluonts_tfc
 from gluonts_tfc import backtest as backtesting
-from gluonts_tfc.cli import representations
+from gluonts_tfc.cli import planning, representations
 from gluonts_tfc.cli.inputs import read_data, read_other, training_options
 from gluonts_tfc.cli.outputs import check_output_rows, check_outputs, note, write_results
 from gluonts_tfc.core import frequency
 from gluonts_tfc.datasets.frames import DEFAULT_QUANTILES, forecast_frame
 from gluonts_tfc.datasets.recordings import holds_recordings
+from gluonts_tfc.planning import totals
 from gluonts_tfc.series.reading import identify
 
 if TYPE_CHECKING:
@@ -36,10 +39,12 @@ _SERIES_IN_A_PICTURE = 6
 def forecast(args: Namespace) -> None:
     check_outputs(args)
     model = _load_model(args)
-    data = _read_for(args, model)
+    args = planning.with_hierarchy_columns(args)
+    data, hierarchy = planning.with_totals(args, _read_for(args, model))
     shown = _series_to_show(args, data)
     estimator = _create_estimator(args, data, model)
-    check_output_rows(args, len(data.train) * estimator.prediction_length)
+    planning.check_plan(args, data, estimator.prediction_length, estimator.upper_bound)
+    check_output_rows(args, len(data.train) * (1 if args.sum_over else estimator.prediction_length))
     if model is not None and _serves_as_it_is(args, model):
         note(args, f"Forecasting with {args.model} as it was saved")
         predictor = model
@@ -47,20 +52,30 @@ def forecast(args: Namespace) -> None:
         predictor = estimator.train(data.train)
         note(args, predictor.report.summary())
     levels = args.quantiles or DEFAULT_QUANTILES
+    write_results(args, save=predictor.serialize)
+    forecasts: Iterable[Forecast] = predictor.predict(data.train)
+    if hierarchy or args.sum_over:
+        forecasts = planning.draw_paths(args, predictor, data, hierarchy)
 
     def draw(plots: ModuleType) -> "Figure":
+        if args.picture == "forecasts" and hierarchy:
+            reconciled = {each.item_id: each for each in forecasts}
+            return plots.plot_forecasts(
+                shown, [reconciled[e["item_id"]] for e in shown], len(shown)
+            )
         if args.picture == "forecasts":
             return plots.plot_forecasts(shown, predictor.predict(shown), len(shown))
         if args.picture == "parts":
             return plots.plot_decomposition(predictor, shown[0])
+        if args.picture == "effects":
+            return plots.plot_effects(predictor)
         source = estimator.source_series(exclude=data.train)
         if args.picture == "neighbours":
             return plots.plot_neighbours(predictor, shown[0], source)
         return plots.plot_domains(predictor, data.train, source)
 
-    write_results(args, save=predictor.serialize)
-    table = forecast_frame(predictor.predict(data.train), levels)
-    write_results(args, table, draw)
+    rows = totals(forecasts, args.sum_over, data) if args.sum_over else forecasts
+    write_results(args, forecast_frame(rows, levels), draw)
 
 
 def backtest(args: Namespace) -> None:
@@ -69,7 +84,8 @@ def backtest(args: Namespace) -> None:
     model = _load_model(args)
     estimator = _create_estimator(args, data, model)
     check_output_rows(args, len(data.train) * estimator.prediction_length * args.cutoffs)
-    result = backtesting.backtest(estimator, data, args.cutoffs, args.step, args.per_series)
+    models = [estimator, *args.compare]
+    result = backtesting.backtest(models, data, args.cutoffs, args.step, args.per_series)
     print(
         f"{args.data}: {result.by_series['item_id'].nunique():,} series scored, horizon "
         f"{estimator.prediction_length}, {args.cutoffs} cut-off{'s' * (args.cutoffs > 1)}\n"

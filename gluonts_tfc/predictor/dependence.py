@@ -76,8 +76,8 @@ class Dependence:
 
     def variances(self, steps: int) -> np.ndarray:
         """Of each wave, with a mean of 1."""
-        places = (np.arange(count) / count for count in (steps, len(self.tilt)))
-        variances = _prior_variances(steps, steps) * np.exp(np.interp(*places, self.tilt))
+        wanted, known = (np.arange(count) / count for count in (steps, len(self.tilt)))
+        variances = _prior_variances(steps, steps) * np.exp(np.interp(wanted, known, self.tilt))
         return variances / variances.mean()
 
     def paths(self, errors: np.ndarray, own: np.ndarray, shared: np.ndarray) -> np.ndarray:
@@ -108,10 +108,10 @@ def _common_share(scores: np.ndarray, cut_offs: np.ndarray) -> float:
     The likelihood is that of equally correlated normal scores, with a scale of its own each date.
     """
     groups = np.unique(cut_offs, return_inverse=True)[1]
-    totals = np.zeros((3, groups.max() + 1, scores.shape[1]))
+    totals = np.zeros((groups.max() + 1, scores.shape[1], 3))
     values = np.nan_to_num(scores)
-    np.add.at(totals, (slice(None), groups), np.stack([np.isfinite(scores), values, values**2]))
-    counts, sums, squares = totals[:, totals[0] > 1, None]  # (dates, 1)
+    np.add.at(totals, groups, np.stack([np.isfinite(scores), values, values**2], -1))
+    counts, sums, squares = totals[totals[..., 0] > 1].T[..., None]  # (dates, 1)
     between = sums**2 / counts
     shares = expit(np.linspace(-10, 6, 161))
     inflation = 1 + counts * shares / (1 - shares)  # of the variance of a date's mean

@@ -43,7 +43,8 @@ class Sampler:
     """Draws paths batch by batch. A series' paths do not depend on which others are drawn."""
 
     def __init__(self, dependence: Dependence, steps: int, num_samples: int, seed: int) -> None:
-        if not 2 <= num_samples <= (most := _MAX_VALUES_A_SERIES // steps):
+        most = _MAX_VALUES_A_SERIES // steps
+        if not 2 <= num_samples <= most:
             raise ValueError(
                 f"num_samples={num_samples} must lie between 2 and {most:,} at this horizon. "
                 "A few hundred are usual."
