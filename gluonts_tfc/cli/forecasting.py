@@ -64,7 +64,9 @@ def forecast(args: Namespace) -> None:
                 shown, [reconciled[e["item_id"]] for e in shown], len(shown)
             )
         if args.picture == "forecasts":
-            return plots.plot_forecasts(shown, predictor.predict(shown), len(shown))
+            return plots.plot_forecasts(
+                shown, predictor.predict(shown), len(shown), predictor=predictor
+            )
         if args.picture == "parts":
             return plots.plot_decomposition(predictor, shown[0])
         if args.picture == "effects":

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 # Our own kinds outside the folders that every predictor imports.
 _MODULES = (
     "gluonts_tfc.members.effects",
+    "gluonts_tfc.members.shocks",
     "gluonts_tfc.members.gaussian_process",
     "gluonts_tfc.datsing.module",
     "gluonts_tfc.tfc.module",

@@ -17,6 +17,7 @@ from gluonts_tfc.members.adjustment import Adjustment, around
 from gluonts_tfc.members.blend import Blend, blend_weights, interval_widths, mix
 from gluonts_tfc.members.effects import Effects
 from gluonts_tfc.members.evidence import Evidence, held_out_points
+from gluonts_tfc.members.shocks import Ignored, PlainCases, RunningTotals, Shocks, UpperBound
 from gluonts_tfc.predictor.provenance import Exposure
 from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.series.windows import Windows
@@ -64,7 +65,12 @@ def create_adjustments(
 ) -> dict[str, Adjustment]:
     """The steps around the blend, from the outermost in, before they have learnt anything."""
     return {
+        **({"ignored": Ignored(task)} if task.ignore else {}),
+        **({} if task.upper_bound is None else {"upper_bound": UpperBound(task)}),
+        "running_totals": RunningTotals(task),
         "effects": Effects(task, source),
+        "shocks": Shocks(task),
+        "plain_cases": PlainCases(task),
     }
 
 
@@ -94,6 +100,8 @@ def _fit(model: Adapted, target: PackedSeries, stage: str) -> Adapted:
 
 def _rehearse(model: Adapted, target: PackedSeries, settings: AdaptationSettings) -> Adapted:
     points = held_out_points(target, settings.horizon)
+    # A shock that is over tells nothing of which member is best, or of how wide bands must be.
+    points = np.minimum(points, Shocks(settings.task).settled_points(target))
     points = np.where(settings.pretraining.saw_more(target.without_last(points)), 0, points)
     evidence = Evidence.held_out(settings.windows(target), points, settings.task)
     if not evidence:

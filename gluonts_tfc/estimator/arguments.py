@@ -15,6 +15,7 @@ from gluonts_tfc.core import frequency
 from gluonts_tfc.core.calendar import check_country
 from gluonts_tfc.core.limits import MAX_CONTEXT_LENGTH, MAX_HORIZON, MAX_NEIGHBOURS
 from gluonts_tfc.members import Member
+from gluonts_tfc.members.shocks.stated import read_periods
 
 # Any other number may be from 0 up.
 _RANGES = {
@@ -57,6 +58,9 @@ class Arguments(BaseValidatedInitializerModel):
                 values[name] = None  # as `gluonts.shell` spells it
             elif field.type_ is int and isinstance(value, float | np.floating) and value % 1:
                 raise ValueError(f"{name}={value} must be a whole number.")
+        if ignore := values.get("ignore"):
+            read_periods(ignore)
+            values["ignore"] = [(str(first), str(last)) for first, last in ignore]
         if not isinstance(values.get("source"), str | InMemorySource | None):
             values["source"] = InMemorySource(values["source"])
         return values

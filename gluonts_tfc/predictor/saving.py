@@ -35,6 +35,7 @@ def from_format_1(config: dict[str, Any], tensors: dict[str, Any]) -> Saved:
         table = neighbours if name == "adapted" else {}
         members[name] = {"kind": "network", "config": {"network": network, "neighbours": table}}
         moved |= nest(f"{name}/network", unnest(name, tensors))
+    report["restrained"] = False
     weights = "unknown" if pretrained else "random"
     changes = {
         "members": members,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from gluonts.core import serde
 from gluonts.dataset.common import Dataset
@@ -27,6 +28,7 @@ from gluonts_tfc.members.adjustment import Adjustment, Forecaster, around
 from gluonts_tfc.members.base import Member, Part, Saved
 from gluonts_tfc.members.blend import Blend
 from gluonts_tfc.members.network import NetworkMember
+from gluonts_tfc.members.shocks.adjustment import discounted
 from gluonts_tfc.network import ForecastNetwork
 from gluonts_tfc.predictor.contexts import Contexts, read_contexts
 from gluonts_tfc.predictor.dependence import Dependence
@@ -171,6 +173,11 @@ class TransferPredictor(Predictor):
             parts = {"trend": point - sum(parts.values()), **parts}
             for row in range(len(point)):
                 yield {name: part[row] for name, part in parts.items()}
+
+    def discounted(self, dataset: Dataset) -> pd.DataFrame:
+        """The stretches that `predict` does not take at face value, as in `report.discounted`."""
+        batches = (each.series for each in self._contexts(dataset))
+        return discounted([*self.adjustments.values()], batches)
 
     def _shared(self, name: str | None = None) -> NetworkMember:
         name = name or ("adapted" if "adapted" in self.members else "zero_shot")
