@@ -94,10 +94,13 @@ def test_a_backtest_shows_means_and_wins():
             "model": ["ours"] * 3 + ["seasonal naive"] * 3,
             "item_id": ["a", "b", "flat"] * 2,
             "MASE": [1, 3, np.nan, 4, 2, np.nan],
-            **dict.fromkeys(["sMAPE", "SQL", "80% coverage"], 0),
         }
     )
-    means, series = drawn(plots.plot_backtest(Backtest(scores, pd.DataFrame(), [])))
+    overall = scores.groupby("model")[["MASE"]].mean()
+    by_step = scores.assign(step=[1, 2, 2] * 2).groupby(["model", "step"])[["MASE"]].mean()
+    result = Backtest(scores, pd.DataFrame(), [], overall, by_step, pd.DataFrame())
+    means, series, steps = drawn(plots.plot_backtest(result))
+    assert [line.get_ydata().tolist() for line in steps.lines] == [[1, 3], [4, 2]]
     assert [bar.get_width() for bar in means.patches] == [2, 3]
     assert series.collections[0].get_offsets().tolist() == [[4, 1], [2, 3]]
     assert series.get_title("left") == "Better on 1 of 2 series"
