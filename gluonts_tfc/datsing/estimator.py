@@ -11,7 +11,8 @@ from gluonts.transform import Transformation
 
 from gluonts_tfc import softdtw
 from gluonts_tfc.core.ranks import split_between_ranks
-from gluonts_tfc.core.task import Loss
+from gluonts_tfc.core.task import Loss, Task
+from gluonts_tfc.datsing.borrowing import fit_borrowing
 from gluonts_tfc.datsing.bundled import SHAPES, backbone_name, load_backbone
 from gluonts_tfc.datsing.lightning_module import DATSINGLightningModule
 from gluonts_tfc.datsing.module import NBEATS, Stack
@@ -20,8 +21,10 @@ from gluonts_tfc.estimator import TransferEstimator
 from gluonts_tfc.estimator.adaptation import data_sufficiency
 from gluonts_tfc.estimator.arguments import Arguments
 from gluonts_tfc.estimator.transfer import Source, shared_arguments
+from gluonts_tfc.members.adjustment import Adjustment, Forecaster
 from gluonts_tfc.members.network import NeighbourTable
 from gluonts_tfc.network import ForecastNetwork
+from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.training.examples import Examples
 from gluonts_tfc.training.forecast_module import ForecastModule
 
@@ -36,7 +39,8 @@ class DATSINGEstimator(TransferEstimator):
     ----------
     {shared}
     k
-        Neighbours of each target series, up to 500,000 over all of them. 0 turns the step off.
+        Neighbours of each target series, up to 500,000 over all of them. 0 turns them off, and
+        with them all that new series borrow from older ones.
     neighbour_share
         The share of each batch that neighbours take. Left unset, it falls from 0.9 to 0.1 as the
         target grows.
@@ -177,6 +181,15 @@ class DATSINGEstimator(TransferEstimator):
         if share is None:
             share = 0.9 - 0.8 * data_sufficiency(target.series)
         return NeighbourExamples(examples, pool, cuts, share, self.adversary_weight > 0), table
+
+    def borrow(
+        self, source: Source, target: PackedSeries, task: Task, forecast: Forecaster
+    ) -> dict[str, Adjustment]:
+        if not self.k:
+            return super().borrow(source, target, task, forecast)
+        given = None if self.source is None else source
+        borrowing = fit_borrowing(target, given, task, forecast, self.calibrate)
+        return {"borrowing": borrowing} if borrowing else {}
 
     def _search(self, queries: np.ndarray, pool: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
         if self.similarity == "soft-dtw":

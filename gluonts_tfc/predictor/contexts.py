@@ -54,6 +54,7 @@ def read_contexts(
     size = min(_BATCH_SIZE, _BATCH_POINTS // (length + task.horizon * len(LEVELS)))
     for entries, details, targets in read_batches(dataset, task.freq, size=size):
         for entry, each, points in zip(entries, details, targets.lengths.tolist(), strict=True):
+            provenance.require_history(each, points)
             if entry.get("item_id") is not None:
                 provenance.require_past(each, points, task.context_length)
         details = [

@@ -22,6 +22,7 @@ class Exposure:
     lengths: dict[str, int] = field(default_factory=dict)
 
     def including(self, series: PackedSeries) -> "Exposure":
+        series = series.select(series.lengths > 0)
         ends = [each for each in (self.until, *series.end_times()) if each is not None]
         lengths = dict(self.lengths)
         for key, length in zip(_keys(series), series.lengths.tolist(), strict=True):
@@ -59,6 +60,8 @@ class Provenance:
         Whether an adaptation left no such record, as in format 1.
     covariates
         Each set of covariates that a series of the latest adaptation had.
+    planned
+        Whether it had series with no history, and so can forecast such.
     """
 
     weights: Literal["bundled", "own", "random", "unknown"]
@@ -67,6 +70,7 @@ class Provenance:
     histories: dict[str, list[int]] = field(default_factory=dict)
     adapted_to_unknown: bool = False
     covariates: list[list[str]] = field(default_factory=list)
+    planned: bool = False
 
     @property
     def adapted(self) -> bool:
@@ -85,7 +89,15 @@ class Provenance:
                 histories[str(each.item_id)] = [each.start.ordinal, length]
         exposure = exposure if source is None else exposure.including(source)
         covariates = [*map(list, sorted({tuple(columns_of(each)) for each in target.details}))]
-        return replace(self, adaptation=exposure, histories=histories, covariates=covariates)
+        learnt = replace(self, adaptation=exposure, histories=histories, covariates=covariates)
+        return replace(learnt, planned=not target.lengths.all())
+
+    def require_history(self, details: Any, length: int) -> None:
+        if not (length or self.planned):
+            raise ValueError(
+                f"Series {details.item_id!r} has no observed value, and this model was not trained "
+                "for such. Train DATSING on it, beside older series that it can borrow from."
+            )
 
     def require_past(self, details: Any, length: int, context_length: int) -> None:
         """Refuse a known series that comes with only its newer points."""

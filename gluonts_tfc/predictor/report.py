@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from gluonts_tfc.members.network import NeighbourTable
@@ -12,6 +13,15 @@ class Neighbour(NamedTuple):
     source_id: str
     end: int  # how many points of the source series precede the borrowed future
     distance: float
+
+
+class BorrowedShares(NamedTuple):
+    """How much of each new series' forecast comes from each profile of older series."""
+
+    new_ids: list[str]
+    older_ids: list[str]
+    profiles: np.ndarray  # (older,) the profile that each is averaged into
+    shares: np.ndarray  # (new, profiles)
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,8 @@ class TransferReport:
         What each holiday, date and covariate does to a typical series.
     discounted
         The stretches of the training series that were not taken at face value.
+    replay
+        How much of the loss borrowing saved on older series that were cut to a new one's age.
     notes
         Further sentences of the summary.
     """
@@ -44,13 +56,15 @@ class TransferReport:
     table: NeighbourTable | None = field(default=None, repr=False)
     effects: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False, compare=False)
     discounted: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False, compare=False)
+    replay: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False, compare=False)
+    shares: list[BorrowedShares] = field(default_factory=list, repr=False, compare=False)
     notes: list[str] = field(default_factory=list)
 
     @property
     def gain(self) -> float | None:
         """The share of the target-only model's validation loss that the blend saves.
 
-        That compares two models. It does not tell whether a source helped.
+        That compares two models. Whether older series helped new ones is in `replay`.
         """
         if not self.validation_loss.get("target_only"):
             return None
@@ -63,6 +77,19 @@ class TransferReport:
         test = f"Loss on {self.validation_windows} held-out windows: {losses}."
         test = test if losses else "No held-out points tested it."
         return "\n".join([f"Blend: {weights}. {test}", *self.notes])
+
+    def borrowed(self, item_id: Any) -> pd.Series:
+        """Each older series' share in this new series' forecast, largest first.
+
+        What is left to 1 is the forecast from its own history. Empty if it borrowed nothing.
+        """
+        found = [pd.Series(index=pd.Index([], dtype=str), dtype=float)]
+        for new_ids, older_ids, profiles, shares in self.shares:
+            if str(item_id) in new_ids:
+                each = shares[new_ids.index(str(item_id))] / np.bincount(profiles)
+                found.append(pd.Series(each[profiles], older_ids))
+        total = pd.concat(found).groupby(level=0).sum().rename("share")
+        return total[total > 0].sort_values(ascending=False, kind="stable")
 
     def neighbours(self, item_id: Any) -> list[Neighbour]:
         """The source windows that this series borrowed. Series without ids go by position."""

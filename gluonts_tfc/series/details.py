@@ -11,6 +11,7 @@ _KNOWN = ("feat_dynamic_real", "feat_dynamic_cat")
 _PAST = ("past_feat_dynamic_real", "past_feat_dynamic_cat")
 _MAX_CATEGORIES = 60
 _STATIC = ("feat_static_cat", "feat_static_real")
+_LIKE = "like"  # a field of an entry, or a static column of a table
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,7 @@ class Details:
     known: Mapping[str, np.ndarray] = field(default_factory=dict)  # (time,) known ahead
     past: Mapping[str, np.ndarray] = field(default_factory=dict)  # (time,) known up to now
     static: Mapping[str, str] = field(default_factory=dict)  # its group in each grouping
+    like: tuple[str, ...] = ()  # the ids of older series that a new one is said to resemble
 
 
 def is_dated(entry: Any) -> bool:
@@ -43,7 +45,10 @@ def read_details(entry: Mapping[str, Any], item_id: Any) -> Details:
     }
     known = _rows(entry, _KNOWN, names.get("known", []))
     past = _rows(entry, _PAST, names.get("past", []))
-    return Details(item_id, start, is_dated(entry), known, past, static)
+    like = entry.get(_LIKE, static.get(_LIKE))
+    like = () if like is None else tuple(filter(None, map(str, np.ravel(np.array(like, object)))))
+    static = {name: label for name, label in static.items() if name != _LIKE}
+    return Details(item_id, start, is_dated(entry), known, past, static, like)
 
 
 def _rows(

@@ -13,7 +13,7 @@ _BYTES_AT_ONCE = 2**24
 
 @dataclass(frozen=True)
 class Ragged:
-    """Series of at least one point each, with NaN for gaps. Results have one item a series."""
+    """Series with NaN for gaps. Results have one item a series, which is 0 for an empty one."""
 
     values: np.ndarray  # (points,) float64
     ends: np.ndarray  # (series,) int64
@@ -31,20 +31,26 @@ class Ragged:
 
     @cached_property
     def lows(self) -> np.ndarray:
-        return np.fmin.reduceat(self.values, self.starts)
+        return self._reduce(np.fmin, self.values, np.float64)
 
     @cached_property
     def highs(self) -> np.ndarray:
-        return np.fmax.reduceat(self.values, self.starts)
+        return self._reduce(np.fmax, self.values, np.float64)
 
     def count(self, mask: np.ndarray) -> np.ndarray:
         """How many of each series' points `mask` (points,) marks."""
-        return np.add.reduceat(mask, self.starts, dtype=np.int32)
+        return self._reduce(np.add, mask, np.int32)
+
+    def _reduce(self, function: np.ufunc, points: np.ndarray, dtype: type) -> np.ndarray:
+        result, filled = np.zeros(len(self.ends), dtype), self.lengths > 0
+        result[filled] = function.reduceat(points, self.starts[filled], dtype=dtype)
+        return result
 
     def end_gaps(self) -> np.ndarray:
         """How many steps follow the latest observed value."""
-        observed = np.flatnonzero(~np.isnan(self.values))
-        return self.ends - 1 - observed[np.searchsorted(observed, self.ends) - 1]
+        observed = np.append(-1, np.flatnonzero(~np.isnan(self.values)))
+        gaps = self.ends - 1 - observed[np.searchsorted(observed, self.ends) - 1]
+        return np.minimum(gaps, self.lengths)
 
     def tails(self, length: int, before_end: np.ndarray) -> "Ragged":
         """Up to `length` points of each series, which stop `before_end` points short of its end."""

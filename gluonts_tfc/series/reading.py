@@ -15,7 +15,10 @@ from gluonts_tfc.series.packed import PackedSeries, pack_batches
 from gluonts_tfc.series.ragged import SERIES_AT_ONCE, Ragged, in_batches
 
 _MAPPINGS = (dict, Mapping)  # asking for `dict` first is several times faster
-_UNOBSERVED = "has no observed value. Remove it."
+_UNOBSERVED = (
+    "has no observed value. Remove it, or if it is yet to start, give it an empty target and "
+    "static groups or 'like'."
+)
 
 
 def pack(
@@ -51,9 +54,8 @@ def read_batches(
 
     for labels, targets in in_batches(starmap(read, enumerate(dataset)), size):
         entries, details = map(list, zip(*labels, strict=True))
-        for row in np.flatnonzero(
-            ~(np.isfinite(targets.lows) & np.isfinite(targets.highs))
-        ).tolist():
+        finite = np.isfinite(targets.lows) & np.isfinite(targets.highs)
+        for row in np.flatnonzero(~finite).tolist():
             _check_values(targets[row], details[row].item_id, name)
         yield entries, details, targets
 
@@ -106,9 +108,15 @@ def _unchecked_values(
         raise refusal(
             f"has {len(target):,} points; the limit is {MAX_SERIES_LENGTH:,}. Keep the latest."
         )
-    if not len(target):
+    if not len(target) and not _is_planned(entry):
         raise refusal(_UNOBSERVED)
     return np.ma.filled(target, np.nan)
+
+
+def _is_planned(entry: Mapping[str, Any]) -> bool:
+    """Whether something but its values tells what kind of series it is."""
+    details = read_details({key: entry[key] for key in entry if "dynamic" not in key}, None)
+    return bool(details.static or details.like)
 
 
 def _check_values(target: np.ndarray, item_id: Any, name: str) -> None:
@@ -116,7 +124,7 @@ def _check_values(target: np.ndarray, item_id: Any, name: str) -> None:
         index = np.isinf(target).argmax()
         problem = f"has an infinity at index {index}. Replace it, with NaN for a gap."
         raise _refusal(item_id, name, problem)
-    if np.isnan(target).all():
+    if len(target) and np.isnan(target).all():
         raise _refusal(item_id, name, _UNOBSERVED)
 
 

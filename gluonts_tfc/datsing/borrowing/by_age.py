@@ -1,0 +1,72 @@
+"""Neighbours by age: a launch goes on as the launches did that began like it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gluonts_tfc.core.task import Task
+from gluonts_tfc.datsing.borrowing.consensus import Candidates, Matching
+from gluonts_tfc.datsing.borrowing.lender import (
+    HELD_OUT_A_ROUND,
+    MAX_REPLAY_POOL,
+    ROUNDS,
+    Lender,
+    usual_limit,
+)
+from gluonts_tfc.datsing.borrowing.pool import Pool
+from gluonts_tfc.datsing.borrowing.profiles import MIN_MEMBERS, Aligned, build_profiles
+from gluonts_tfc.members.adjustment import Forecaster
+from gluonts_tfc.series.details import Details
+
+
+class ByAge(Lender):
+    """Profiles of the first steps after a launch, which hold their own futures."""
+
+    name, matching = "age", Matching(warped=True, half_life=0.3, ridge=5.0)
+    paces = (0.7, 1.0, 1.4)
+
+    @classmethod
+    def older(cls, pool: Pool, task: Task) -> tuple[Pool, int]:
+        # A series that begins with the data may be of any age.
+        opening = np.nanmin(pool.launches, initial=np.inf) + task.seasons[0] // 2
+        pool = pool.select(~(pool.launches <= opening))
+        if len(pool) < MIN_MEMBERS:
+            return pool, 0
+        longest = int(np.sort(pool.lengths)[-MIN_MEMBERS])
+        limit = min(usual_limit(task), longest - -(-task.horizon // 2))
+        return pool.select(pool.lengths > min(task.horizon, longest - 1)), limit
+
+    @classmethod
+    def of(cls, older: Pool, task: Task, limit: int, planned: Sequence[Details] = ()) -> Lender:
+        width = min(limit + task.horizon, int(np.sort(older.lengths)[-MIN_MEMBERS:][0]))
+        aligned = Aligned(older, np.zeros(len(older)), np.ones(width), 1 / np.arange(1, width + 1))
+        profiles = build_profiles(aligned, planned)
+        curves = pd.DataFrame(profiles.curves.T).interpolate(limit_direction="both").fillna(1)
+        return cls(task, limit, replace(profiles, curves=curves.to_numpy().T))
+
+    @classmethod
+    def rounds(cls, older: Pool, task: Task) -> Iterator[tuple[Pool, Pool]]:
+        # Series that were launched together share their luck, so they are held out together.
+        older = older.at_most(MAX_REPLAY_POOL)
+        keys = np.where(older.dated, older.launches, -0.5 - np.arange(len(older)))
+        cohorts = np.unique(keys, return_inverse=True)[1]
+        folds = min(cohorts.max() + 1, ROUNDS)
+        for number in range(folds if folds > 1 else 0):
+            held = cohorts % folds == number
+            yield older.select(held).at_most(HELD_OUT_A_ROUND), older.select(~held)
+
+    def cut(self, held_out: Pool, ages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.zeros(len(held_out), int), ages
+
+    def moments(self, pool: Pool) -> np.ndarray:
+        return pool.lengths
+
+    def candidates(self, moment: int, new: Pool, horizon: int, forecast: Forecaster) -> Candidates:
+        curves = self.profiles.curves
+        middles, ages = np.arange(moment + horizon) + 0.5, np.arange(curves.shape[1]) + 0.5
+        paced = [np.interp(middles * pace, ages, curve) for pace in self.paces for curve in curves]
+        past, future = np.hsplit(np.array(paced), [moment])
+        scatter = np.tile(self.profiles.scatter, len(self.paces))
+        return Candidates(past, future, np.zeros_like(future), scatter)

@@ -1,0 +1,111 @@
+"""Neighbours by date: a new series takes its season from those that moved like it meanwhile."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from gluonts_tfc.core import frequency
+from gluonts_tfc.core.quantiles import LEVELS, MEDIAN
+from gluonts_tfc.core.task import Task
+from gluonts_tfc.datsing.borrowing.consensus import Candidates, Matching
+from gluonts_tfc.datsing.borrowing.lender import (
+    HELD_OUT_A_ROUND,
+    MAX_REPLAY_POOL,
+    ROUNDS,
+    Lender,
+    usual_limit,
+)
+from gluonts_tfc.datsing.borrowing.periods import position
+from gluonts_tfc.datsing.borrowing.pool import Pool
+from gluonts_tfc.datsing.borrowing.profiles import MIN_MEMBERS, Aligned, build_profiles
+from gluonts_tfc.members.adjustment import Forecaster
+from gluonts_tfc.series.details import Details
+from gluonts_tfc.series.packed import pack_batches
+from gluonts_tfc.series.ragged import in_batches
+
+_MIN_HALF_LIFE = 18  # steps; of a date's weight in grouping the older series
+_CYCLES_OF_REACH = 3  # how long after their last date profiles still serve
+
+
+class ByDate(Lender):
+    """Profiles over the latest dates. The model forecasts them, as they have the past for it."""
+
+    name, matching = "date", Matching(warped=False, half_life=0.75, ridge=0.7)
+    trend_discount = 0.6  # a new series often has a trend of its own
+
+    @classmethod
+    def older(cls, pool: Pool, task: Task) -> tuple[Pool, int]:
+        pool = pool.select(pool.dated)
+        if len(pool) < MIN_MEMBERS:
+            return pool, 0
+        limit = min(usual_limit(task), 2 * int(np.sort(pool.lengths)[-MIN_MEMBERS]) // 3)
+        return _running(pool.select(pool.lengths >= limit), task), limit
+
+    @classmethod
+    def of(cls, older: Pool, task: Task, limit: int, planned: Sequence[Details] = ()) -> Lender:
+        end = _common_end(older)
+        width = min(max(task.context_length, limit), int(end - older.launches.min()))
+        recency = 0.5 ** (np.arange(width)[::-1] / max(*task.seasons, _MIN_HALF_LIFE))
+        aligned = Aligned(older, end - width - older.launches, recency, recency)
+        return cls(task, limit, build_profiles(aligned, planned), end)
+
+    @classmethod
+    def rounds(cls, older: Pool, task: Task) -> Iterator[tuple[Pool, Pool]]:
+        """Cut-offs spread over the latest cycle, as far as the rest keep one cycle before them."""
+        length, cycle = int(np.median(older.lengths)), max(task.seasons)
+        room = max(length - max(cycle + 1, length // 2), length // 3, 1)
+        first = min(task.horizon, room)
+        last = min(first + max(cycle, 2 * task.horizon), room)
+        folds = max(min(len(older), 3), -(-len(older) // HELD_OUT_A_ROUND))
+        for number, back in enumerate(np.linspace(first, last, ROUNDS).astype(int)):
+            held = np.arange(len(older)) % folds == number % folds
+            rest = older.select(~held).at_most(MAX_REPLAY_POOL).until(_common_end(older) - back)
+            if len(rest):
+                yield older.select(held), _running(rest, task)
+
+    def cut(self, held_out: Pool, ages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.end - ages - held_out.launches, self.end - held_out.launches
+
+    def moments(self, pool: Pool) -> np.ndarray:
+        return pool.ends - (self.end - self.profiles.curves.shape[1])
+
+    def serves(self, new: Pool) -> np.ndarray:
+        reach = _CYCLES_OF_REACH * max(*self.task.seasons, self.task.horizon)
+        covered = self.moments(new) >= new.lengths.clip(1)
+        return super().serves(new) & covered & (new.ends <= self.end + reach)
+
+    def candidates(self, moment: int, new: Pool, horizon: int, forecast: Forecaster) -> Candidates:
+        """What the profiles did from `moment` on stays out, so that no backtest sees it."""
+        curves, start = self.profiles.curves[:, :moment], new.series.details[0].start
+        first = self.end - self.profiles.curves.shape[1]
+        start = frequency.shift(start, first - position(start, self.task.freq))
+        steps = moment - curves.shape[1] + horizon
+        medians, deviations = _forecast_roots(curves, start, steps, forecast)
+        past, future = np.hsplit(np.nan_to_num(np.hstack([curves, medians]), nan=1), [moment])
+        return Candidates(past, future, deviations[:, -horizon:], self.profiles.scatter)
+
+
+def _forecast_roots(
+    curves: np.ndarray, start: pd.Period, steps: int, forecast: Forecaster
+) -> tuple[np.ndarray, np.ndarray]:
+    """The medians and deviations (curves, steps) of what follows the roots `curves`."""
+    if np.isnan(curves).all():
+        return np.ones((len(curves), steps)), np.zeros((len(curves), steps))
+    details = Details("profile", start, dated=True)
+    series = pack_batches(in_batches((details, curve**2) for curve in curves))
+    quantiles = forecast(series, steps).numpy()[..., [LEVELS.index(0.1), MEDIAN, LEVELS.index(0.9)]]
+    values = quantiles.transpose(2, 0, 1) * series.units[:, None] + series.origins[:, None]
+    low, medians, high = np.sqrt(values.clip(0))
+    return medians, (high - low) / (2 * ndtri(0.9))
+
+
+def _common_end(pool: Pool) -> int:
+    """The latest position that two series reach."""
+    return int(np.sort(pool.ends)[-MIN_MEMBERS:][0])
+
+
+def _running(pool: Pool, task: Task) -> Pool:
+    """Without the series that stopped before the others."""
+    return pool.select(pool.ends >= _common_end(pool) - max(task.horizon, task.seasons[0]))

@@ -1,0 +1,124 @@
+"""From a target and a source to the lenders that its new series borrow from."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from gluonts_tfc.core.task import Task
+from gluonts_tfc.datsing.borrowing.adjustment import LENDERS, Account, Borrowing
+from gluonts_tfc.datsing.borrowing.lender import Lender, usual_limit
+from gluonts_tfc.datsing.borrowing.likeness import likeness
+from gluonts_tfc.datsing.borrowing.periods import at_frequency
+from gluonts_tfc.datsing.borrowing.pool import Pool
+from gluonts_tfc.datsing.borrowing.profiles import MIN_MEMBERS
+from gluonts_tfc.datsing.borrowing.replay import replay
+from gluonts_tfc.members.adjustment import Forecaster
+from gluonts_tfc.series import PackedSeries
+from gluonts_tfc.series.packed import concatenate
+
+_MIN_LIKENESS = 0.1
+_OFFSET_IN_LOWS, _OFFSET_SAMPLE = 3.0, 200
+_SERIES_AT_ONCE = 4_096
+
+
+def fit_borrowing(
+    target: PackedSeries,
+    source: Callable[[], PackedSeries] | None,
+    task: Task,
+    forecast: Forecaster,
+    calibrate: bool = True,
+) -> Borrowing | None:
+    """None if no series is new, or if there is no older one beside them."""
+    new = Pool.of(target, task.freq)
+    if not len(new := new.select(new.lengths < usual_limit(task))):
+        return None
+    pool = _lending(target, source, new, task)
+    new, borrowing = replace(new, offset=pool.offset), Borrowing(task, pool.offset)
+    planned, notes = list(new.series.details[new.lengths == 0]), []
+    for kind in LENDERS.values():
+        older, limit = kind.older(pool, task)
+        if len(older) < MIN_MEMBERS or not (new.lengths < limit).any():
+            continue
+        lender = kind.of(older, task, limit, planned)
+        if not len(served := new.select(lender.serves(new))):
+            continue
+        if (alike := likeness(lender, older, served)) < _MIN_LIKENESS and not planned:
+            notes.append(f"The new series do not move like the older ones by {kind.name}.")
+            continue
+        evidence = replay(lender, older, served.lengths, forecast, calibrate)
+        borrowing.accounts.append(Account(lender, evidence, alike))
+    _require_named(new, [each.lender for each in borrowing.accounts], pool)
+    _record_shares(borrowing, new, forecast)
+    borrowing.note = " ".join(
+        [*(_describe(borrowing, each, new) for each in borrowing.accounts), *notes]
+    )
+    return borrowing if borrowing.note else None
+
+
+def _lending(
+    target: PackedSeries, source: Callable[[], PackedSeries] | None, new: Pool, task: Task
+) -> Pool:
+    """The target's dated series and the source's, up to the new series' latest date."""
+    series = target.select(np.array([each.dated for each in target.details]))
+    if source is not None:
+        series = concatenate([series, at_frequency(source(), target.details[0].start)])
+        series = series.in_fixed_order()
+    # An adapter of `scope="series"` knows its series' future, so the replay must go without.
+    pool = Pool.of(replace(series, training_rows=np.full(len(series), -1)), task.freq)
+    pool = pool.until(np.nanmax(new.ends) if new.dated.any() else np.inf)
+    sample = pool.at_most(_OFFSET_SAMPLE).series
+    lows = [np.fmin.reduce(row) for row in sample] * sample.units + sample.origins
+    if (lows < 0).sum() <= len(lows) / 2:
+        return pool
+    # Far enough above zero, a factor acts like a sum, which suits degrees and balances.
+    return replace(pool, offset=-_OFFSET_IN_LOWS * float(lows[lows < 0].mean()))
+
+
+def _require_named(new: Pool, lenders: list[Lender], pool: Pool) -> None:
+    for each in new.series.details:
+        for name in each.like:
+            if not any(name in lender.profiles.groups.profile_of for lender in lenders):
+                known = name in map(str, pool.series.ids)
+                problem = "cannot lend" if known else "is not in the data or the source"
+                raise ValueError(
+                    f"Series {each.item_id!r} is said to be like {name!r}, which {problem}. Name "
+                    "a series that is older, and pass at least one more beside it."
+                )
+
+
+def _record_shares(borrowing: Borrowing, new: Pool, forecast: Forecaster) -> None:
+    """This also refuses the planned series that no lender serves."""
+    shares = {
+        each.lender.name: np.zeros((len(new), len(each.lender.profiles.curves)), np.float32)
+        for each in borrowing.accounts
+    }
+    for first in range(0, len(new), _SERIES_AT_ONCE):
+        for terms in borrowing.terms(
+            new.select(slice(first, first + _SERIES_AT_ONCE)), 1, forecast
+        ):
+            rows, table = first + terms.loan.rows, shares[terms.account.lender.name]
+            table[rows] = terms.loan.shares * terms.borrowed[:, None]
+    kept = np.any([np.zeros(len(new)), *(each.any(1) for each in shares.values())], 0)
+    borrowing.new_ids = [str(each) for each in new.series.ids[kept]]
+    borrowing.shares = {name: each[kept] for name, each in shares.items()}
+
+
+def _describe(borrowing: Borrowing, account: Account, new: Pool) -> str:
+    lender, replay = account.lender, account.replay
+    weights = borrowing.shares[lender.name].sum(1)
+    if not (count := np.count_nonzero(weights)):
+        return f"No series borrows by {lender.name}."
+    text = (
+        f"{count:,} new series {'takes' if count == 1 else 'take'} {weights.sum() / count:.0%} of "
+        f"the forecast from {len(lender.profiles.groups.ids):,} older ones, matched by {lender.name}."
+    )
+    age = np.median(new.lengths[lender.serves(new)])
+    misses = np.abs(np.log1p(replay.ages) - np.log1p(age))
+    row = np.where((replay.windows > 0) & (replay.ages > 0), misses, np.inf).argmin()
+    if not (replay.windows[row] and replay.ages[row]):
+        return text
+    return (
+        f"{text} On {replay.windows[row]:,.0f} windows of older series cut to age "
+        f"{replay.ages[row]:,.0f}, that saved {replay.gain[row]:.0%} of the loss."
+    )
