@@ -22,11 +22,10 @@ def pack_source(
     source: Any, freq: str, seasons: tuple[int, int], target: PackedSeries | None = None
 ) -> PackedSeries:
     """`source` is what `source_entries` takes, or None for the library."""
-    series = (
-        default_library(freq, seasons, target)
-        if source is None
-        else pack(source_entries(source), name="the source").in_fixed_order()
-    )
+    if source is None:
+        return default_library(freq, seasons, target)
+    series = pack(source_entries(source), name="the source")
+    series = series.select(series.lengths > 0).in_fixed_order()
     if target is not None:
         series = series.select(~find_copies(series, target))
     if not (series.lengths > 1).any():

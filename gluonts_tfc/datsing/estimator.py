@@ -16,7 +16,7 @@ from gluonts_tfc.datsing.borrowing import fit_borrowing
 from gluonts_tfc.datsing.bundled import SHAPES, backbone_name, load_backbone
 from gluonts_tfc.datsing.lightning_module import DATSINGLightningModule
 from gluonts_tfc.datsing.module import NBEATS, Stack
-from gluonts_tfc.datsing.neighbours import NeighbourExamples, find_neighbours
+from gluonts_tfc.datsing.neighbours import NeighbourExamples, draw_stand_ins, find_neighbours
 from gluonts_tfc.estimator import TransferEstimator
 from gluonts_tfc.estimator.adaptation import data_sufficiency
 from gluonts_tfc.estimator.arguments import Arguments
@@ -172,11 +172,11 @@ class DATSINGEstimator(TransferEstimator):
             pool = pool.until(max(ends))
             if not (pool.lengths > 1).any():
                 return examples, None
-        if self.k:
-            season = self.seasons[0]
-            cuts, table = find_neighbours(
-                target, pool, season, self.k, self.pool_size, self._search
-            )
+        choice = target, pool, self.seasons[0], self.k, self.pool_size
+        if self.k and stage == "rehearsing":
+            cuts = draw_stand_ins(*choice)
+        elif self.k:
+            cuts, table = find_neighbours(*choice, self._search)
         share = self.neighbour_share
         if share is None:
             share = 0.9 - 0.8 * data_sufficiency(target.series)

@@ -51,6 +51,24 @@ def draw_pool(source: PackedSeries, size: int, length: int, horizon: int) -> Cut
     return Cuts(distinct // stride, distinct % stride)
 
 
+def _pool_for(
+    target: Windows, source: PackedSeries, season_length: int, k: int, pool_size: int
+) -> tuple[Cuts, int, int]:
+    """The windows to choose from, the length that is compared, and how many each target gets."""
+    typical = int(np.median(target.series.lengths))
+    length = max(min(max(2 * target.horizon, 2 * season_length, 12), typical), 4)
+    pool = draw_pool(source, pool_size, length, target.horizon)
+    return pool, length, min(k, len(pool), max(_MAX_NEIGHBOURS // len(target.series), 1))
+
+
+def draw_stand_ins(
+    target: Windows, source: PackedSeries, season_length: int, k: int, pool_size: int
+) -> Cuts:
+    """(targets, k) random source windows, which take the neighbours' place in the rehearsal."""
+    pool, _, k = _pool_for(target, source, season_length, k, pool_size)
+    return pool[torch.randint(len(pool), (len(target.series), k))]
+
+
 def find_neighbours(
     target: Windows,
     source: PackedSeries,
@@ -60,11 +78,8 @@ def find_neighbours(
     search: Search,
 ) -> tuple[Cuts, NeighbourTable]:
     """The (targets, k) nearest source windows, and their table for the report."""
-    typical = int(np.median(target.series.lengths))
-    length = max(min(max(2 * target.horizon, 2 * season_length, 12), typical), 4)
-    pool = draw_pool(source, pool_size, length, target.horizon)
+    pool, length, k = _pool_for(target, source, season_length, k, pool_size)
     queries = comparable(target.series, target.latest(), length)
-    k = min(k, len(pool), max(_MAX_NEIGHBOURS // len(queries), 1))
     distances, indices = search(queries, comparable(source, pool, length), k)
     cuts = pool[torch.from_numpy(indices).long()]
     used, sources = np.unique(cuts.rows.numpy(), return_inverse=True)

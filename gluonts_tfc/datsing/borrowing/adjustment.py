@@ -100,8 +100,9 @@ class Borrowing(Adjustment):
             loan = Loan.of(account.lender, new, horizon, forecast, replay.strength)
             # A planned series has nothing but the loan, and no history that could speak against it.
             trust = np.where(planned[loan.rows], 1, account.likeness * loan.fits)
-            proof = (replay.windows + 1) / (replay.windows + _HALF_PROVEN_WINDOWS)
-            claim = ((replay.gain.clip(_MIN_GAIN) * proof)[loan.rows] * trust) ** 2
+            shown = account.replay.at(new.lengths[loan.rows].clip(1))
+            proof = (shown.windows + 1) / (shown.windows + _HALF_PROVEN_WINDOWS)
+            claim = (shown.gain.clip(_MIN_GAIN) * proof * trust) ** 2
             total[loan.rows] += claim
             found.append((account, loan, trust * claim))
         self._require_served(new, total > 0)
@@ -134,6 +135,7 @@ class Borrowing(Adjustment):
             )
             median = mixed[..., MEDIAN, None]
             mixed = median + (mixed - median) * replay.widths[:, None]
+            mixed = mixed.clip(np.minimum(own[rows], -new.shifts[rows, None, None]))
             result[rows] += terms.say[:, None, None] * (mixed - own[rows])
         return torch.from_numpy(result)
 
@@ -147,7 +149,8 @@ class Borrowing(Adjustment):
     def remove(self, series: PackedSeries) -> PackedSeries:
         """For `decompose`: a planned series gets a zero, in which the model finds no parts."""
         planned = series.lengths == 0
-        given = replace(series, ends=series.ends + planned, skipped=series.skipped - planned)
+        rows = np.where(planned, -1, series.training_rows)
+        given = replace(series, ends=series.ends + planned, training_rows=rows)
         return given.with_values([row if len(row) else np.zeros(1) for row in series])
 
     def parts(

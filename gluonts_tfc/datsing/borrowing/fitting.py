@@ -17,9 +17,8 @@ from gluonts_tfc.members.adjustment import Forecaster
 from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.series.packed import concatenate
 
-_MIN_LIKENESS = 0.1
 _OFFSET_IN_LOWS, _OFFSET_SAMPLE = 3.0, 200
-_SERIES_AT_ONCE = 4_096
+_SERIES_AT_ONCE, _NEGLIGIBLE_SHARE = 4_096, 0.005
 
 
 def fit_borrowing(
@@ -43,17 +42,16 @@ def fit_borrowing(
         lender = kind.of(older, task, limit, planned)
         if not len(served := new.select(lender.serves(new))):
             continue
-        if (alike := likeness(lender, older, served)) < _MIN_LIKENESS and not planned:
+        if (alike := likeness(lender, older, served)) == 0 and not planned:
             notes.append(f"The new series do not move like the older ones by {kind.name}.")
             continue
         evidence = replay(lender, older, served.lengths, forecast, calibrate)
         borrowing.accounts.append(Account(lender, evidence, alike))
     _require_named(new, [each.lender for each in borrowing.accounts], pool)
     _record_shares(borrowing, new, forecast)
-    borrowing.note = " ".join(
-        [*(_describe(borrowing, each, new) for each in borrowing.accounts), *notes]
-    )
-    return borrowing if borrowing.note else None
+    notes = [*(_describe(borrowing, each, new) for each in borrowing.accounts), *notes]
+    borrowing.note = "\n".join(filter(None, notes))
+    return borrowing if notes else None
 
 
 def _lending(
@@ -107,11 +105,12 @@ def _record_shares(borrowing: Borrowing, new: Pool, forecast: Forecaster) -> Non
 def _describe(borrowing: Borrowing, account: Account, new: Pool) -> str:
     lender, replay = account.lender, account.replay
     weights = borrowing.shares[lender.name].sum(1)
-    if not (count := np.count_nonzero(weights)):
-        return f"No series borrows by {lender.name}."
+    if not (count := int((weights > _NEGLIGIBLE_SHARE).sum())):
+        return ""
+    older = len(lender.profiles.groups.ids)
     text = (
         f"{count:,} new series {'takes' if count == 1 else 'take'} {weights.sum() / count:.0%} of "
-        f"the forecast from {len(lender.profiles.groups.ids):,} older ones, matched by {lender.name}."
+        f"the forecast from {older:,} older ones, matched by {lender.name}."
     )
     age = np.median(new.lengths[lender.serves(new)])
     misses = np.abs(np.log1p(replay.ages) - np.log1p(age))

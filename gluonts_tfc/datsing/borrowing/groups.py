@@ -68,7 +68,7 @@ class Groups:
     def prior(self, new: np.ndarray, strengths: np.ndarray) -> np.ndarray:
         """(series, profiles) weights, from what each is like, or else from its groups.
 
-        `strengths` (series,) is how far groups count, from 0 to 1.
+        `strengths` (series,) is how far groups count: at 1, as in Bayes' rule.
         """
         weights = np.tile(self.totals.astype(float), (len(new), 1))
         for row, each in enumerate(new):

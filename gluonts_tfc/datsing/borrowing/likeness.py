@@ -4,15 +4,16 @@ The constants were chosen on related, noisier, misdated and unrelated sources of
 """
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import logsumexp
 
 from gluonts_tfc.datsing.borrowing.consensus import MAX_COMPARED, MIN_LEVEL
 from gluonts_tfc.datsing.borrowing.lender import HELD_OUT_A_ROUND, MAX_REPLAY_POOL, Lender
 from gluonts_tfc.datsing.borrowing.pool import Pool
 
 _FOLDS = 3
+_NEGLIGIBLE = 0.007  # a movement of the roots, which is 1.4% of the values
 _SHARPNESS = 4.0  # how far a series' best profiles decide its agreement
-_SHARE_OF_AGREEMENT, _STANDARD_ERRORS, _MARGIN, _SOFTNESS = 0.58, 1.6, 0.03, 0.01
+_SHARE_OF_AGREEMENT, _STANDARD_ERRORS, _MARGIN, _SOFTNESS = 0.6, 2.0, 0.04, 0.02
 _EXCESS, _EXCESS_BY_CHANCE = 0.5, 2.5  # in the log of a sum of squares; the second shrinks as 1 / n
 
 
@@ -21,8 +22,17 @@ def likeness(lender: Lender, older: Pool, new: Pool) -> float:
 
     Where the older series share no movement over these steps, nothing speaks against it.
     """
-    older = older.at_most(MAX_REPLAY_POOL)
     new = new.select(new.lengths > 1).at_most(HELD_OUT_A_ROUND)
+    ours, theirs = _compare(lender, older.at_most(MAX_REPLAY_POOL), new)
+    if not (ours and theirs):
+        return 1.0
+    error = np.std(theirs) * (1 / len(new) + 1 / min(len(older), len(theirs))) ** 0.5
+    least = _SHARE_OF_AGREEMENT * np.mean(theirs) - _STANDARD_ERRORS * error + _MARGIN
+    return float(np.clip(1 + (max(np.mean(ours), 0) - least) / _SOFTNESS, 0, 1))
+
+
+def _compare(lender: Lender, older: Pool, new: Pool) -> tuple[list[float], list[float]]:
+    """The agreements of new series and of held-out older ones, over the same steps."""
     ours: list[float] = []
     theirs: list[float] = []
     for fold in range(min(_FOLDS, len(older)) if len(new) else 0):
@@ -33,11 +43,7 @@ def likeness(lender: Lender, older: Pool, new: Pool) -> float:
             firsts = held_out.lengths - rest.moments(held_out) + last - length
             ours += _agreements(rest, group.roots(group.lengths - length, length), last)
             theirs += _agreements(rest, held_out.roots(firsts, length), last)
-    if not (ours and theirs):
-        return 1.0
-    error = np.std(theirs) / len(new) ** 0.5
-    least = _SHARE_OF_AGREEMENT * np.mean(theirs) - _STANDARD_ERRORS * error + _MARGIN
-    return float(expit((np.mean(ours) - min(least, np.mean(theirs) - _MARGIN)) / _SOFTNESS))
+    return ours, theirs
 
 
 def _spans(lender: Lender, new: Pool) -> list[tuple[Pool, int, int]]:
@@ -72,7 +78,8 @@ def fit(roots: np.ndarray, consensus: np.ndarray, season: int) -> np.ndarray:
     """(series,) from 1 down to 0 where a history stays far calmer than its `consensus` would be."""
     seen = np.isfinite(roots)
     ours, theirs = (_movements(each, season) for each in (roots, np.where(seen, consensus, np.nan)))
-    excess = np.log((((ours - theirs) ** 2).sum(1) + 1e-6) / ((ours**2).sum(1) + 1e-6))
+    ours, misses = ((each**2).mean(1) + _NEGLIGIBLE**2 for each in (ours, ours - theirs))
+    excess = np.log(misses / ours)
     allowed = _EXCESS + _EXCESS_BY_CHANCE / (seen.sum(1) - 1).clip(1)
     return (2 - 1.5 * excess / allowed).clip(0, 1)
 

@@ -17,7 +17,7 @@ from gluonts_tfc.members.evidence import Evidence
 from gluonts_tfc.series.packed import concatenate
 
 _AGE_RATIO, _LAST_AGE = 3, 0.75  # from one replayed age to the next; the last, over the limit
-_STRENGTHS, _RESPONSES = (0.0, 0.5, 1.0), (0.0, 0.5, 1.0)
+_STRENGTHS, _RESPONSES = (0.0, 0.7, 2.0), (0.0, 0.5, 1.0)
 # The weights to try for the two borrowed forecasts; the series' own has the rest.
 _WEIGHTS = np.array([(a, b) for a in range(7) for b in range(7 - a)]) / 6
 _PRIOR_WEIGHTS = np.array([0.6, 0.3])
