@@ -29,5 +29,5 @@ def open_text(path: Path, encoding: str = "utf-8-sig") -> Iterator[TextIO]:
 def find_encoding(path: Path) -> str:
     """That of the byte-order mark; else UTF-8 if the file is valid UTF-8; else Windows-1252."""
     with open_text(path) as file:
-        content = file.buffer.read()
+        content = file.buffer.read() or b"\n"  # the library complains of no bytes at all
     return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).original_encoding or "utf-8"

@@ -1,5 +1,6 @@
 """Forecasts -> a pandas frame."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
@@ -69,4 +70,6 @@ def forecast_frame(
         frame.insert(frame.columns.get_loc(before), name, np.concatenate(cells))
     if actuals is not None:
         frame["actual"] = np.ravel(actuals)
+    if not kept.any():
+        warnings.warn("The horizon holds only closed days or hours. Lengthen it.", stacklevel=2)
     return frame if kept.all() else frame[kept].reset_index(drop=True)

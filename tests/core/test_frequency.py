@@ -44,3 +44,9 @@ def test_half_hourly_data_as_gluonts_states_it_is_forecast():
     (forecast,) = tiny(freq="0.5h", pretrain_steps=0, adapt_steps=0).train(data).predict(data)
     assert frequency.seasons("0.5h") == (48, 336)
     assert forecast.index[:2].astype(str).tolist() == ["2024-01-03 00:00", "2024-01-03 00:30"]
+
+
+@pytest.mark.parametrize("freq", ["15min", "1h30min", "B", "2W-MON", "6M", "Y"])
+def test_the_multiple_is_the_distance_between_ordinals(freq):
+    start = frequency.period("2024-01-01", freq)
+    assert frequency.multiple(freq) == frequency.shift(start, 1).ordinal - start.ordinal

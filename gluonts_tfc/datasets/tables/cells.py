@@ -61,22 +61,26 @@ class Table:
             if count > 2**31:  # or the next product could overflow
                 keys, count = np.unique(keys, return_inverse=True)[1], len(keys)
         keys.sort()
-        return 1 + np.count_nonzero(keys[1:] != keys[:-1])
+        return 1 + int(np.count_nonzero(keys[1:] != keys[:-1]))
 
     def filled_down(self, columns: Sequence[int]) -> "Table":
         gappy = {c: self.rows[c].ffill() for c in columns if self.rows[c].hasnans}
         return replace(self, rows=pd.DataFrame({**self.rows, **gappy})) if gappy else self
 
+    def label(self, column: int) -> str:
+        """A column without a name goes by its position."""
+        return self.header[column] or f"#{column + 1}"
+
     def names(self, columns: Sequence[int]) -> str:
-        return some([self.header[column] for column in columns], 8)
+        return some(list(map(self.label, columns)), 8)
 
     def place(self, row: int | None, column: int) -> str:
         """Where a cell is in the file, given its position among the rows; None for the header."""
-        name = self.header[column]
+        name = self.label(column)
         if self.across is not None and column >= self.across and row is not None:
             name, row = self.rows[self.across].iloc[row], None if column == self.across else row
         line = "header" if row is None else f"{self.row_word} {self.rows.index[row]}"
-        return f"{self.name}, {line}, column {name or int(column) + 1!r}"
+        return f"{self.name}, {line}, column {name!r}"
 
     def refusal(self, row: int | None, column: int, problem: str) -> ValueError:
         return ValueError(f"{self.place(row, column)}: {problem}")

@@ -13,11 +13,15 @@ from gluonts_tfc.datasets.tables.words import plain
 # In order of preference. Nixtla's and AutoGluon's names come first.
 ID_NAMES = ("unique_id", "item_id", "series_id", "series", "id")
 DATE_NAMES = ("ds", "timestamp", "datetime", "date", "datum", "fecha", "period", "time")
-_ID_LIKE = r"series|(.*_)?(id|code|store|shop|item|sku|product|branch|site|region|dept)(_n\w*)?"
+_ID_LIKE = r"series|(.*_)?(code|store|shop|item|sku|product|branch|site|region|dept)(_n\w*)?"
+
+
+def ends_in_id(name: str) -> bool:
+    return bool(re.search("(?i:(^|[ _])id)$|[a-z]I[Dd]$", name))
 
 
 def is_id_like(name: str) -> bool:
-    return bool(re.fullmatch(_ID_LIKE, plain(name)))
+    return ends_in_id(name) or bool(re.fullmatch(_ID_LIKE, plain(name)))
 
 
 def mostly(table: Table, column: int, test: Callable[[str], bool]) -> bool:
@@ -60,7 +64,7 @@ def required(table: Table, names: Names) -> list[int]:
     """The columns that the user named."""
     everything, columns = range(len(table.header)), []
     for name in listed(names):
-        exact = [column for column in everything if table.header[column] == name]
+        exact = [column for column in everything if table.label(column) == name]
         if not (found := exact or called(table, everything, [name])[:1]):
             raise ValueError(
                 f"{table.name} has no column {name!r}. Its columns are {table.names(everything)}."

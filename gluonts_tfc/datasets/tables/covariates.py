@@ -86,7 +86,7 @@ def _present(points: Points, names: Names) -> list[str]:
 
 def _texts(points: Points, name: str) -> tuple[list[str], np.ndarray]:
     """A column's sorted texts, "" first, and each row's position in them; -1 if it lacks one."""
-    found = []
+    found: list[tuple[np.ndarray, list]] = []
     for layout in points.layouts:
         if name in layout.covariates:
             codes, distinct = layout.table.distinct(layout.covariates[name])

@@ -135,6 +135,8 @@ def read_dates(
     grains = np.array([GRAINS.index(day.grain) for day in read], np.int8)[day_codes]
     if split is None:
         return Dates(seconds, np.zeros(len(texts), np.int8), grains, style, order)
+    for index in np.flatnonzero((grains < GRAINS.index("day")) & (split["clock"] != ""))[:1]:
+        raise refuse(index, "has a time of day, but no day. Write it like 2024-01-31 13:45.")
     times, utc_offsets = read_clocks(split["clock"], refuse)
     return Dates(seconds + times, utc_offsets, grains, style, order)
 
@@ -264,6 +266,7 @@ def _possible_orders(days: list[str]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4_096)
 def _read_day(text: str, order: str) -> Day | None:
+    text = re.sub(r"^(\d{4})[.,]0$", r"\1", text)  # a year that has been through a float
     if re.fullmatch(r"[-+].*|\d{4}[.,]\d+", text):  # a number, though it has a date's shape
         return None
     words, shape = _words(text)
@@ -332,7 +335,7 @@ def _by_format(text: str, date_format: str) -> str | None:
 
 
 def _read_clock(text: str) -> tuple[int, int] | None:
-    text = re.sub(_END_OF_RANGE, "", text)
+    text = re.sub(r"^(\d\d?)[.h]?(\d\d)$", r"\1:\2", re.sub(_END_OF_RANGE, "", text).zfill(3))
     next_day = text.startswith("24:")
     try:
         time = pd.Timestamp(f"2000-01-01 {'00' + text[2:] if next_day else text}")

@@ -25,7 +25,7 @@ def to_entries(timeline: Timeline, options: TableOptions) -> list[dict[str, Any]
         features = {name: merge_tables(points, times, name, x) for name, x in features.items()}
         points = replace(points, values=merge_tables(points, times, "value", points.values))
     if not options.aggregate:
-        stated = [~np.isnan(each) for each in (points.values, *map(features.get, known))]
+        stated = [~np.isnan(each) for each in (points.values, *(features[name] for name in known))]
         check_repeats(timeline, np.any(stated, axis=0))
 
     slots = find_slots(timeline, timeline.end if adds_up else None, bool(known))

@@ -76,8 +76,8 @@ def _two_rows_as_one(upper: list[str], lower: list[str]) -> list[str] | None:
         return None
     if any(map(looks_like_number, names)):
         return None
-    filled = accumulate(upper, lambda last, name: name or last)
-    return [name and f"{span} {name}".strip() for span, name in zip(filled, lower, strict=True)]
+    filled: list[str] = [*accumulate(upper, lambda last, name: name or last)]
+    return [b and f"{a} {b}".strip() if a != b else b for a, b in zip(filled, lower, strict=True)]
 
 
 def _find_header(rows: list[list[str]], numbers: np.ndarray) -> int:
@@ -138,7 +138,8 @@ def drop_labelled_rows(table: Table, column: int, options: TableOptions) -> Tabl
 
     dated = np.flatnonzero(~labelled)
     numeric = [c for c in table.rows if c != column and _mostly_numbers(table, c, dated)]
-    dropped, totals = [], []
+    dropped: list[int] = []
+    totals: list[int] = []
     for row in np.flatnonzero(labelled)[::-1]:
         words = list(map(as_text, table.rows.iloc[row]))
         values = [words[c] for c in numeric]

@@ -3,7 +3,6 @@
 A choice is made only where one reading is possible. Otherwise the error names the argument.
 """
 
-import re
 from dataclasses import dataclass, replace
 
 from gluonts_tfc.datasets.tables import columns, grids
@@ -176,8 +175,6 @@ def _with_parts(layout: Layout, given: list[int], options: TableOptions) -> Layo
 def _part_in(layout: Layout, column: int) -> Part | None:
     table, texts = layout.table, layout.table.sample(column)
     if not columns.mostly(table, column, lambda text: split(text)[0] == "<clock>"):
-        if len({*filter(is_number, texts)} - {*filter(str.isdigit, texts)}) > 3:
-            return None  # which saves counting a million prices
         if table.groups([column]) > _MOST_PARTS:
             return None
         texts = [*filter(None, map(as_text, table.distinct(column)[1]))]
@@ -229,7 +226,8 @@ def _find_ids(layout: Layout, options: TableOptions) -> list[int]:
     words = [c for c in varying if columns.mostly(table, c, lambda text: not split(text)[0])]
     if words and not layout.values and not _has_digits(table, words[0]):
         raise _unsure(table, words)
-    constant = [c for c in free if (c in labels or c < layout.date) and table.groups([c]) == 1]
+    left = [c for c in free if c < layout.date or (c in labels and c < max(numbers, default=c + 1))]
+    constant = [column for column in left + likely if table.groups([column]) == 1]
     is_single = layout.values or len({*numbers} - {*constant}) == 1
     return ([column for column in constant if column in likely] or constant * bool(is_single))[:1]
 
@@ -253,6 +251,8 @@ def _numbered_ids(layout: Layout) -> list[int]:
     distinct = table.groups(fixed)
     for column in layout.free if distinct < 0.9 * rows else ():
         most = rows / 2 if column < layout.date else 2 * rows / distinct
+        if layout.ids and not table.header[column]:
+            continue  # a frame's index
         others = layout.values or [c for c in layout.free if c != column and table.sample(c)]
         if others and table.groups([column]) <= most and _key(table, [column], fixed):
             return [column]
@@ -262,12 +262,13 @@ def _numbered_ids(layout: Layout) -> list[int]:
 def _refuse_parts_as_ids(layout: Layout) -> None:
     table, dates = layout.table, layout.table.names(layout.dates)
     for column in layout.ids:
-        name = table.header[column]
-        if not is_id_like(name) and (part := _part_in(layout, column)):
+        name, part = table.header[column], _part_in(layout, column)
+        if not is_id_like(name) and (unit := part.unit if part else unit_named(name)):
+            shown = table.names([column])
             raise ValueError(
-                f"{table.name}: column {name!r} may be the {part.unit} of the date, or name the "
-                f"series. Pass both {dates} and {name!r} as date_column (--date-column), or "
-                f"{name!r} as id_column (--id-column)."
+                f"{table.name}: column {shown} may be the {unit} of the date, or name the series. "
+                f"Pass both {dates} and {shown} as date_column (--date-column), or {shown} as "
+                "id_column (--id-column)."
             )
 
 
@@ -285,11 +286,12 @@ def _has_digits(table: Table, column: int) -> bool:
 def _find_values(layout: Layout, options: TableOptions) -> list[int]:
     table, ids = layout.table, layout.ids
     free = [column for column in layout.free if not _is_redundant(table, column)]
+    # The number of a row or an order is no value. Further right, "ID" may be Idaho.
+    counters = [column for column in free if columns.ends_in_id(table.header[column])]
+    free = [c for c in free if c not in counters or (c > layout.date and not options.aggregate)]
 
     def may_be_values(column: int) -> bool:
         sample = table.sample(column)
-        if column < layout.date and re.fullmatch("(.*_)?id", plain(table.header[column])):
-            return False  # the number of a row or an order
         if not sample or holds_numbers(table, column):
             return bool(sample) or not ids
         # Text with digits that changes within a series may be values that are hard to read.

@@ -21,7 +21,7 @@ _SPACING = dict.fromkeys(map(ord, "\u00a0\u202f\u2009'\u2019"), " ") | {0x2212: 
 _NUMBERS = {
     decimal: re.compile(
         rf"(?P<sign>[-+(]?) *(?=\{decimal}?\d)"
-        rf"(?P<whole>[1-9]\d{{0,2}}(?:(?:[ {group}]\d\d)*[ {group}]\d{{3}})+|\d*)"
+        rf"(?P<whole>[1-9]\d{{0,2}}(?=([ {group}]))(?:(?:\3\d\d)*\3\d{{3}})+|\d*)"
         rf"(?:\{decimal}(?P<fraction>\d*))?(?P<exponent>[eE][-+]?\d+)? *(?P<end>%?\)?)"
     )
     for decimal, group in (".,", ",.")
@@ -46,7 +46,7 @@ def read_numbers(table: Table, columns: list[int], options: TableOptions) -> np.
         for mark, meaning in (options.marks or {}).items()
     }
 
-    def refusal(index: int, problem: str) -> ValueError:
+    def refusal(index: int | np.integer, problem: str) -> ValueError:
         column, row = divmod(int(index), len(table.rows))
         return table.refusal(row, columns[column], f"{str(cells[index])!r} {problem}")
 
@@ -155,7 +155,7 @@ def _read(text: str, decimal: str) -> float | None:
     match = _NUMBERS[decimal].fullmatch(text)
     if not match:
         return np.nan if text.casefold() in GAPS else None
-    sign, whole, fraction, exponent, end = match.groups("")
+    sign, whole, _, fraction, exponent, end = match.groups("")
     if (sign == "(") != end.endswith(")"):
         return None
     digits = whole if whole.isdigit() else re.sub(r"\D", "", whole)

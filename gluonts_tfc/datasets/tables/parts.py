@@ -43,9 +43,9 @@ class Part:
 
 def split(text: str) -> tuple[str | None, int]:
     """What the texts of one part share, and this one's number: ("q", 3) for "Q3"."""
-    if re.match(r"\d\d?:\d\d", text):
+    if re.match(r"(?i)\d\d?(:\d\d| ?[ap]m$)", text):
         return "<clock>", 0
-    if match := re.fullmatch(r"(\D*?)\W*(\d{1,3})\W*(\D*)", text):
+    if match := re.fullmatch(r"(\D*?)\W*(\d{1,3})(?:[.,]0)?\W*(\D*)", text):
         return (match[1] + match[3]).strip(" _").casefold(), int(match[2])
     if text in _ROMAN:
         return "", _ROMAN.index(text) + 1
@@ -58,6 +58,9 @@ def split(text: str) -> tuple[str | None, int]:
 def find_part(column: int, name: str, texts: Sequence[str], grain: str) -> Part | None:
     """How the distinct `texts`, under the header `name`, divide a date of that grain, if so."""
     units, pieces = DIVISIONS.get(grain, {}), list(map(split, texts))
+    is_timed = all(re.fullmatch(r"0|([01]?\d|2[0-4])?[.h]?[0-5][05]", text) for text in texts)
+    if grain == "day" and is_timed and len(texts) > 7 and max(map(len, texts)) > 3:  # as 1330
+        return Part(column, "clock", False)
     kinds = Counter(kind for kind, _ in pieces)
     kind, count = max(kinds.items(), key=lambda item: item[1], default=(None, 0))
     if kind is None or count < 0.75 * len(texts):  # perhaps months, in an unknown language
@@ -68,8 +71,10 @@ def find_part(column: int, name: str, texts: Sequence[str], grain: str) -> Part 
     named = kind.strip("<>") if kind.startswith("<") else unit_named(kind) or unit_named(name)
     if named in units and (grain, named, high <= 31) != ("year", "day", True):
         return Part(column, named, True)
+    # Most numbers occur, or those of a run over the end, as from November to February.
+    wraps = len(numbers) > 3 and np.count_nonzero(np.diff(sorted(numbers)) > 1) == 1
     for unit, lasts in {} if kind.startswith("<") else units.items():
-        if high in lasts and low <= 1 and (2 * len(numbers) > high or unit == "minute"):
+        if high in lasts and low <= 1 and (2 * len(numbers) > high or wraps or unit == "minute"):
             # The letter counts only with the range: M1 to M3 are measures of money.
             return Part(column, unit, kind == unit[0])
     # A season, or opening hours. Ids that are counted begin at 1.

@@ -78,7 +78,7 @@ def _alike(table: Table, first: Layout, options: TableOptions, is_future: bool) 
     if first.table.across is not None:
         return options
     ids, dates, values = (
-        [first.table.header[column] for column in columns]
+        [first.table.label(column) for column in columns]
         for columns in (first.ids, first.dates, first.values)
     )
     if is_future:  # without ids it is for all series, but other names must not pass for that
@@ -92,4 +92,5 @@ def _alike(table: Table, first: Layout, options: TableOptions, is_future: bool) 
 
 
 def _present(table: Table, names: Names) -> list[str]:
-    return [name for name in listed(names) if plain(name) in map(plain, table.header)]
+    labels = {plain(table.label(column)) for column in range(len(table.header))}
+    return [name for name in listed(names) if plain(name) in labels]

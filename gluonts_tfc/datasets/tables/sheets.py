@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import date, datetime
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -10,8 +11,7 @@ from zipfile import BadZipFile
 import openpyxl
 import pandas as pd
 import pyarrow as pa
-from openpyxl.cell.read_only import EMPTY_CELL
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from gluonts_tfc.datasets.files import find_encoding
 from gluonts_tfc.datasets.tables.cells import TEXT, Table, as_text, tidy
@@ -71,10 +71,7 @@ def _read_workbook(path: Path, sheet: str | None) -> Iterator[Table]:
             raise ValueError(f"{path} has no sheet {sheet!r}. Its sheets are {names}.")
         found = False
         for name in names if sheet is None else [sheet]:
-            if path.suffix.lower() in (".xlsx", ".xlsm"):
-                rows = _excel_rows(path, name)
-            else:
-                rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows = _sheet_rows(path, book, name)
             grid = pd.DataFrame(
                 [[*map(_cell, row)] for row in rows], range(1, len(rows) + 1), dtype=object
             )
@@ -87,33 +84,28 @@ def _read_workbook(path: Path, sheet: str | None) -> Iterator[Table]:
         raise ValueError(f"{path} is not a readable workbook ({error}).") from None
 
 
-def _excel_rows(path: Path, sheet: str) -> list[list[Any]]:
-    """Not through calamine or pandas, which turn errors and unsaved formulas into gaps."""
-
-    def cells(data_only: bool) -> list[tuple]:
+def _sheet_rows(path: Path, book: CalamineWorkbook, name: str) -> list[list[Any]]:
+    """Errors and formulas without a saved value come as their text, never as gaps."""
+    has_merges = path.suffix.lower() != ".ods"
+    sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+    rows: list = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
+        for row in rows[top + 1 : bottom + 1] if left < len(rows[0]) else ():
+            if isinstance(rows[top][left], str | date):  # a label, merged over the rows it names
+                row[left] = rows[top][left]
+    if path.suffix.lower() in (".xlsx", ".xlsm") and rows:  # calamine does not see formulas
         with path.open("rb") as file, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # of styles that it does not read
-            book = openpyxl.load_workbook(file, read_only=True, data_only=data_only)
-            if book[sheet] in book.chartsheets:
-                return []
-            book[sheet].reset_dimensions()  # some programs state a wrong size
-            return list(book[sheet].rows)
-
-    saved = cells(data_only=True)
-    rows = [[cell.value for cell in row] for row in saved]
-    unsaved = [
-        (cell.row - 1, cell.column - 1)
-        for row in saved
-        for cell in row
-        if cell is not EMPTY_CELL and cell.value is None and cell.data_type == "n"
-    ]
-    formulas = cells(data_only=False) if unsaved else []
-    for row, column in unsaved:
-        rows[row][column] = formulas[row][column].value
+            typed = openpyxl.load_workbook(file, read_only=True)[name]
+            typed.reset_dimensions()  # some programs state a wrong size
+            pairs = zip_longest(rows, typed.values, fillvalue=())
+            rows = [[b if a is None else a for a, b in zip_longest(*pair)] for pair in pairs]
     return rows
 
 
 def _cell(cell: Any) -> Any:
     if isinstance(cell, datetime):  # a workbook holds times as inexact fractions of a day
         return pd.Timestamp(cell).round("s") if cell.microsecond else cell
+    if isinstance(cell, CellError):
+        return cell.value
     return (cell.strip() or None) if isinstance(cell, str) else cell

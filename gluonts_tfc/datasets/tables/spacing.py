@@ -45,6 +45,8 @@ def find_timeline(points: Points, options: TableOptions) -> Timeline:
         points, end = without_unfinished(points, ordinals, freq)
         return Timeline(points, freq, ordinals, [points.style] * len(points.ids), end)
 
+    if is_semimonthly and not find_calendar(points.distinct_dates()):
+        points = _snap_to_half_months(points, "SMS" if stated == "SMS" else "SME")
     dates = points.distinct_dates()
     calendar = find_calendar(dates)
     if calendar and (not freq or frequency.step(freq) == frequency.step(calendar[0])):
@@ -122,3 +124,10 @@ def _snap(points: Points, size: int) -> Points:
     phase = next((each for each in rounded if abs(each - phase) <= scatter), round(phase))
     snapped = phase + size * np.round((points.seconds - phase) / size).astype(np.int64)
     return replace(points, seconds=np.where(is_near, snapped, points.seconds))
+
+
+def _snap_to_half_months(points: Points, freq: str) -> Points:
+    """Pay days, for one, move off weekends."""
+    margin, dates = pd.Timedelta(days=16), points.dates.normalize()
+    days = pd.date_range(dates.min() - margin, dates.max() + margin, freq=freq, unit="s")
+    return replace(points, seconds=days.asi8[days.get_indexer(dates, "nearest")])

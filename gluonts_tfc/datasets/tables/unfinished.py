@@ -57,7 +57,9 @@ def _is_over(points: Points, ordinals: np.ndarray, freq: str) -> bool:
         left = ends.asi8 - latest.to_numpy()
         return len(left) == 1 or left[-1] <= np.quantile(left[:-1], 0.9, method="higher")
     days = dates.normalize().unique()
-    covered = days[-1] + pd.Timedelta(days=1)
+    # The last day is covered unless its rows stop earlier than those of every other day.
+    times = (dates - dates.normalize()).to_series(dates.normalize()).groupby(level=0).max()
+    covered = days[-1] + pd.Timedelta(days=int(not times.iloc[-1] < times[:-1].min()))
     if len(days) > 2 and (days.day == 1).all():  # rows of months or quarters
         covered = days[-1] + pd.DateOffset(
             months=round(np.diff(days).min() / np.timedelta64(730, "h"))

@@ -14,8 +14,9 @@ _UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute")
 _OTHER_NAMES = {
     "year": "yr année annee jaartal fy fiscal_year financial_year 年份 年度",
     "half": "half semester halbjahr",
+    "season": "season saison",
     "quarter": "qtr",
-    "month": "mo mon mth mes 月 月份",
+    "month": "mo mon mth mnth mnd mes 月 月份",
     "week": "wk kw iso_week week_number week_of_year",
     "day": "dy dag 日 日期 doy yday day_of_year dayofyear",
     "hour": "hr hour_ending hour_of_day",

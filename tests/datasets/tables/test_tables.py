@@ -9,8 +9,8 @@ from gluonts.model.forecast import QuantileForecast
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gluonts_tfc.core.clock import business_days_allowed
 from gluonts_tfc.datasets import forecast_frame, load_dataset
+from tests.datasets.tables.results import contents, next_dates
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -27,34 +27,6 @@ NA,2024-05-31,8
 EXPECTED = {"007": ("2024-01", [1200.5, -2, None, 4]), "NA": ("2024-02", [5.25, 6, 7, 8])}
 HEADER, *ROWS = CLEAN.splitlines()
 WIDE = "Month,007,NA\nJan 2024,1200.5,\nFeb 2024,-2,5.25\nMar 2024,n/a,6\nApr 2024,4,7\nMay 2024,,8"
-
-
-def contents(data):
-    return {
-        entry["item_id"]: (
-            str(entry["start"]),
-            [None if np.isnan(value) else value for value in entry["target"]],
-        )
-        for entry in data.train
-    }
-
-
-def next_dates(data, steps=2):
-    """The dates that a forecast of the first series gets."""
-    entry = data.train[0]
-    with business_days_allowed():
-        start = entry["start"] + len(entry["target"])
-    forecast = QuantileForecast(np.ones((2, steps)), start, ["mean", "0.5"], info=entry["info"])
-    return list(forecast_frame([forecast], [0.5])["date"])
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load(text, name="sales.csv", **options):
-        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return load_dataset(tmp_path / name, **options)
-
-    return load
 
 
 SPELLINGS = {
@@ -143,6 +115,10 @@ def test_a_workbook_is_read_from_its_first_table_and_error_cells_are_named(tmp_p
         ("15/01/2024|15/02/2024|15/03/2024", "M", "2024-04-15|2024-05-15"),
         ("01.01.2024|01.02.2024|01.03.2024", "M", "2024-04-01|2024-05-01"),
         ("2024-01-01|2024-01-29|2024-02-26", "4W-MON", "2024-03-25|2024-04-22"),
+        ("2024K1|2Q2024|2024-T3", "Q", "2024-10-01|2025-01-01"),
+        ("2021.0|2022 (p)|2023*", "Y", "2024-01-01|2025-01-01"),
+        ("janv. 2024|Februar 2024|2024M03", "M", "2024-04-01|2024-05-01"),
+        ("2024-01-01 - 2024-01-07|2024-01-08 - 2024-01-14", "W-MON", "2024-01-15|2024-01-22"),
         ("2024-W01|2024-W02|2024-W04", "W-MON", "2024-01-29|2024-02-05"),
         ("1/11/24|1/12/24|1/13/24", "D", "2024-01-14|2024-01-15"),
         ("Wed 3rd Jan 2024|4 January 2024|Jan 5 2024|20240108", "B", "2024-01-09|2024-01-10"),
