@@ -98,7 +98,7 @@ def _find_header(rows: list[list[str]], numbers: np.ndarray) -> int:
         return not has_data(index) and any(map(str.isalpha, "".join(rows[index][margin + 1 :])))
 
     if has_data(wide[0]) and wide[0] and not rows[wide[0] - 1][margin]:  # the dates have no name
-        wide = [i for i in range(wide[0]) if 1 < widths[i] == max(widths[: wide[0]])] + wide
+        wide = [i for i in range(wide[0]) if 0 < widths[i] == max(widths[: wide[0]])] + wide
     for last in wide:
         below = range(last + 1, min(last + 3, len(rows)))
         if rows[last][margin] and is_of_words(last) and all(map(has_data, below)):

@@ -263,7 +263,9 @@ def _refuse_parts_as_ids(layout: Layout) -> None:
     table, dates = layout.table, layout.table.names(layout.dates)
     for column in layout.ids:
         name, part = table.header[column], _part_in(layout, column)
-        if not is_id_like(name) and (unit := part.unit if part else unit_named(name)):
+        # With dates across, the name in the corner may be theirs.
+        unit = part.unit if part else table.across is None and unit_named(name)
+        if unit and not is_id_like(name):
             shown = table.names([column])
             raise ValueError(
                 f"{table.name}: column {shown} may be the {unit} of the date, or name the series. "

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gluonts_tfc.core import frequency
 from gluonts_tfc.core.clock import DAY, HOUR, WEEK

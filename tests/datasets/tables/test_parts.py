@@ -104,9 +104,9 @@ def test_a_grid_may_hold_several_series(load):
 
 
 def test_a_column_without_a_name_goes_by_its_position(load):
-    text = listing("date,,v", HOURS, lambda d: f"{d:%F},{100 * d.hour}")
+    text = listing(",,v", HOURS, lambda d: f"{d:%F},{100 * d.hour}")
     expected = {"v": ("2024-02-28 00:00", list(range(72)))}
-    assert contents(load(text, date_column=["date", "#2"])) == expected
+    assert contents(load(text, date_column=["#1", "#2"])) == expected
 
 
 def test_numbers_that_may_be_months_or_ids_are_asked_about(load):
