@@ -177,14 +177,14 @@ class NBEATS(ForecastNetwork):
             season_length=season_length,
         )
         self.repeats = blocks if share_weights else 1
-        bases = [
-            create_basis(stack, members, input_length, horizon, season_length)
-            for stack in stacks
-            for _ in range(blocks // self.repeats)
-        ]
+        bases = [self.create_basis(each) for each in stacks for _ in range(blocks // self.repeats)]
         self.blocks = nn.ModuleList(
             Block(basis, members, width, layers, narrow=basis is bases[-1]) for basis in bases
         )
+
+    def create_basis(self, stack: Stack) -> Basis:
+        shape = self.members, self.input_length, self.horizon, self.config["season_length"]
+        return create_basis(stack, *shape)
 
     def encode(self, window: Window, context: Tensor) -> Encoding:
         residual = window.values

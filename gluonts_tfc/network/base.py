@@ -45,6 +45,13 @@ class EnsembleLinear(nn.Module):
         return torch.baddbmm(self.bias, inputs, self.weight)
 
 
+def normal_ladder() -> Tensor:
+    """(gaps, levels): sums the gaps out from the median. Gaps of 1 give a standard normal."""
+    gap, level = torch.arange(len(LEVELS) - 1)[:, None], torch.arange(len(LEVELS))
+    sizes = torch.special.ndtri(torch.tensor(LEVELS)).diff()
+    return ((gap < level).float() - (gap < MEDIAN).float()) * sizes[:, None]
+
+
 class QuantileHead(nn.Module):
     """Distances from the median to each level: sums of positive gaps, so levels never cross.
 
@@ -53,7 +60,6 @@ class QuantileHead(nn.Module):
     """
 
     ladder: Tensor
-    normal_gaps: Tensor
     fade: Tensor
 
     def __init__(self, members: int, width: int, horizon: int) -> None:
@@ -61,13 +67,9 @@ class QuantileHead(nn.Module):
         gaps = len(LEVELS) - 1
         self.sizes = [horizon, 2 * gaps, 1]
         self.linear = EnsembleLinear(members, width, sum(self.sizes), gain=0.05)
-        gap, level = torch.arange(gaps)[:, None], torch.arange(len(LEVELS))
-        ladder = (gap < level).float() - (gap < MEDIAN).float()
         share = torch.linspace(0, 1, horizon).sqrt()
         growth = torch.arange(1, horizon + 1)[:, None] ** 0.35
-        self.register_buffer("ladder", ladder, persistent=False)
-        normal_gaps = torch.special.ndtri(torch.tensor(LEVELS)).diff()
-        self.register_buffer("normal_gaps", normal_gaps, persistent=False)
+        self.register_buffer("ladder", normal_ladder(), persistent=False)
         self.register_buffer("fade", torch.stack([1 - share, share], 1) * growth, persistent=False)
 
     def forward(self, encoding: Encoding, season: Tensor, steps: int) -> Tensor:
@@ -76,7 +78,7 @@ class QuantileHead(nn.Module):
         with torch.autocast(hidden.device.type, enabled=False):
             widths = widths + seasonal * squash(season) + encoding.widths
             widths = widths[..., :steps].clamp(-12, 6).exp()
-            gaps = shapes.unflatten(-1, (2, -1)).clamp(-12, 6).exp() * self.normal_gaps
+            gaps = shapes.unflatten(-1, (2, -1)).clamp(-12, 6).exp()
             return (widths[..., None] * self.fade[:steps]) @ (gaps @ self.ladder)
 
 
@@ -119,9 +121,13 @@ class ForecastNetwork(Registered, nn.Module):
             "width": width,
             **options,
         }
-        summary = 2 * input_length + STATISTIC_COUNT + echoes * ECHO_STATISTIC_COUNT
-        self.context = EnsembleLinear(members, summary, width, gain=0.5)
-        self.head = QuantileHead(members, width, horizon)
+        self.context, self.head = self.create_ends()
+
+    def create_ends(self) -> tuple[EnsembleLinear, nn.Module]:
+        """The layer that sums up a window, and the one that gives the quantiles."""
+        summary = 2 * self.input_length + STATISTIC_COUNT + self.echoes * ECHO_STATISTIC_COUNT
+        context = EnsembleLinear(self.members, summary, self.width, gain=0.5)
+        return context, QuantileHead(self.members, self.width, self.horizon)
 
     @classmethod
     @sharing_cores()

@@ -5,7 +5,7 @@ nothing that a network sees. Ensemble members take turns to read logarithms, whi
 and multiplicative seasons, and plain values, which suit the rest.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -29,6 +29,13 @@ STATISTIC_COUNT = 2 * PROFILE_COUNT + LINE_COUNT + 11
 ECHO_STATISTIC_COUNT = 2 * ECHO_COUNT * len(RUN_UP_MEMORIES)
 
 
+def restore(window: Any, scaled: Tensor) -> Tensor:
+    """Map (members, batch, values) back to the units of the window's history."""
+    plain = torch.addcmul(window.location, scaled, window.scale)
+    grown = plain.clamp(-_MAX_LOG, _MAX_LOG).exp() - _LOG_SHIFT
+    return torch.where(window.logarithmic, grown, plain) * window.magnitude
+
+
 class Window(NamedTuple):
     """Scaled windows. Every shape starts with (members, batch)."""
 
@@ -46,10 +53,7 @@ class Window(NamedTuple):
     magnitude: Tensor  # (1,) 0 for a history of zeros, whose forecast is then zero
 
     def restore(self, scaled: Tensor) -> Tensor:
-        """Map (members, batch, values) back to the units of the history."""
-        plain = torch.addcmul(self.location, scaled, self.scale)
-        grown = plain.clamp(-_MAX_LOG, _MAX_LOG).exp() - _LOG_SHIFT
-        return torch.where(self.logarithmic, grown, plain) * self.magnitude
+        return restore(self, scaled)
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
