@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,23 +16,33 @@ from gluonts_tfc.network import ForecastNetwork
 from gluonts_tfc.network.long import LongWindow, read_windows
 from gluonts_tfc.network.losses import window_losses
 
-BATCH_SIZE, STEPS_A_WINDOW = 768, 24
+BATCH_SIZE = 768
 _WARM_UP_STEPS, _COOLING_SHARE, _WEIGHT_DECAY, _SAVE_EVERY = 50, 0.6, 0.05, 100
 _LOW, _HIGH = LEVELS.index(0.1), LEVELS.index(0.9)
 
 
+class Stage(NamedTuple):
+    steps: int
+    lr: float
+    context: int  # the longest history
+    steps_a_window: int  # that are scored
+    cycles_ahead: int  # nine windows in ten reach at most this many of their longest cycle ahead,
+    least_ahead: int  # or this many steps if that is more
+
+
 def draw_batch(
-    sources: list[Source], size: int, context: int, horizon: int, rng: np.random.Generator
+    sources: list[Source], stage: Stage, horizon: int, rng: np.random.Generator
 ) -> tuple[LongWindow, Tensor]:
     """Windows (2, size / 2), read both ways, and the future at some steps of each."""
-    paths = draw_paths(sources, size, context, horizon, rng)
-    usual = (4 * paths.seasons.max(1)).clip(60, horizon)
+    size, count = BATCH_SIZE, stage.steps_a_window
+    paths = draw_paths(sources, size, stage.context, horizon, rng)
+    usual = (stage.cycles_ahead * paths.seasons.max(1)).clip(stage.least_ahead, horizon)
     longest = np.where(rng.random(size) < 0.1, horizon, usual)
-    reach = np.minimum(STEPS_A_WINDOW * (longest / STEPS_A_WINDOW) ** rng.random(size), paths.reach)
+    reach = np.minimum(count * (longest / count) ** rng.random(size), paths.reach)
     # Distinct steps that thin out with distance, or the few that there are, more than once.
-    order = np.arange(STEPS_A_WINDOW)
-    spare = (reach[:, None] - STEPS_A_WINDOW + 0.999).clip(0)
-    shares = (order + rng.random((size, STEPS_A_WINDOW))) / STEPS_A_WINDOW
+    order = np.arange(count)
+    spare = (reach[:, None] - count + 0.999).clip(0)
+    shares = (order + rng.random((size, count))) / count
     steps = (order + spare * shares**1.5).astype(int) % paths.reach[:, None]
     future = np.take_along_axis(paths.future, steps, 1)
     history, seasons, at, ahead = (
@@ -65,12 +76,11 @@ def loss(network: ForecastNetwork, window: LongWindow, future: Tensor) -> tuple[
 def fit(
     network: ForecastNetwork,
     sources: list[Source],
-    context: int,
-    steps: int,
-    lr: float,
+    stage: Stage,
     checkpoint: Path,
 ) -> Iterator[tuple[int, float]]:
     """Train, going on from `checkpoint` if it exists. Yields the step and the loss at each save."""
+    steps, lr = stage.steps, stage.lr
     optimizer, done = Soap(network.parameters(), lr, _WEIGHT_DECAY), 0
     if checkpoint.exists():
         done, weights, moments = torch.load(checkpoint, weights_only=True)
@@ -81,8 +91,8 @@ def fit(
     for step in range(done + 1, steps + 1):
         cooling = (steps + 1 - step) / (_COOLING_SHARE * steps)
         optimizer.param_groups[0]["lr"] = lr * min(step / _WARM_UP_STEPS, 1, cooling)
-        rng = np.random.default_rng([context, step])
-        objective, logged = loss(network, *draw_batch(sources, BATCH_SIZE, context, network.horizon, rng))
+        rng = np.random.default_rng([stage.context, step])
+        objective, logged = loss(network, *draw_batch(sources, stage, network.horizon, rng))
         optimizer.zero_grad()
         objective.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 0.5, error_if_nonfinite=True)

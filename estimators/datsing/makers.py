@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.random import Generator
 from scipy.ndimage import convolve1d
 
@@ -17,7 +16,7 @@ _POINTS_A_JOB = 500_000
 
 
 def make(maker: Maker, points: int, seed: int) -> PackedSeries:
-    """About this many points of series, made on all cores."""
+    """About this many points of series."""
 
     def job(index: int) -> PackedSeries:
         rows = maker(count, np.random.default_rng([seed, index]))
@@ -26,7 +25,7 @@ def make(maker: Maker, points: int, seed: int) -> PackedSeries:
 
     count = _POINTS_A_JOB // maker(2, np.random.default_rng(0)).shape[1]
     jobs = range(max(points // _POINTS_A_JOB, 1))
-    return concatenate(Parallel(-1)(delayed(job)(index) for index in jobs))
+    return concatenate([job(index) for index in jobs])
 
 
 # Makers of logarithms.

@@ -71,7 +71,9 @@ def line(length: int, seasons: Seasons, rng: Generator) -> np.ndarray:
     path = np.arange(length) * rng.choice([1.0, 1.0, 1.0, -1.0, 0.0])
     size = log_uniform(rng, 0.1, length / 4)
     path += _shocks(length, rng) * size * (rng.random() < 0.7)
-    path += _season(length, seasons[0], rng) * size * log_uniform(rng, 0.5, 10) * (rng.random() < 0.4)
+    path += (
+        _season(length, seasons[0], rng) * size * log_uniform(rng, 0.5, 10) * (rng.random() < 0.4)
+    )
     above_zero = log_uniform(rng, 0.003, 10) * length - path.min()
     return path + (above_zero if rng.random() < 0.8 else rng.normal() * length)
 
@@ -139,15 +141,22 @@ def metric(length: int, seasons: Seasons, rng: Generator) -> np.ndarray:
     size = path.std()
     for _ in range(rng.integers(3)):
         period = rng.choice([season, max(season // 24, 2), rng.integers(2, 40)])
-        job = (np.arange(length) + rng.integers(period)) % period < log_uniform(rng, 0.7, period / 4 + 1)
+        job = (np.arange(length) + rng.integers(period)) % period < log_uniform(
+            rng, 0.7, period / 4 + 1
+        )
         path += job * size * log_uniform(rng, 1, 30) * np.exp(noise * rng.uniform(0, 0.3))
     if rng.random() < 0.6:
         bursts = (rng.random(length) < log_uniform(rng, 0.001, 0.1)) * rng.lognormal(0, 1, length)
-        path += lfilter([size * log_uniform(rng, 2, 50)], [1, -rng.choice([0, 0, 0.5, 0.9])], bursts)
+        path += lfilter(
+            [size * log_uniform(rng, 2, 50)], [1, -rng.choice([0, 0, 0.5, 0.9])], bursts
+        )
     if rng.random() < 0.5:
         regimes = _regimes(length, log_uniform(rng, 10, length), rng)
         path *= np.exp(regimes * min(size * log_uniform(rng, 1, 20), 1.5))
-    slow = _season(length, season, rng) * rng.random() + _drifting(length, length / 8, rng) * rng.random()
+    slow = (
+        _season(length, season, rng) * rng.random()
+        + _drifting(length, length / 8, rng) * rng.random()
+    )
     path *= np.exp(slow * min(size, 0.5) * (rng.random() < 0.5))
     return (path / size * log_uniform(rng, 0.5, 5)).round() if rng.random() < 0.25 else path
 
@@ -167,4 +176,6 @@ def outbreaks(length: int, seasons: Seasons, rng: Generator) -> np.ndarray:
     path *= np.exp(slow + _shocks(length, rng) * log_uniform(rng, 0.02, 0.2))
     if seasons[0] < year:
         path *= np.exp(_season(length, seasons[0], rng) * log_uniform(rng, 0.01, 0.4))
-    return rng.poisson(path * log_uniform(rng, 1, 300)).astype(float) if rng.random() < 0.5 else path
+    return (
+        rng.poisson(path * log_uniform(rng, 1, 300)).astype(float) if rng.random() < 0.5 else path
+    )

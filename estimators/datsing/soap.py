@@ -51,7 +51,9 @@ def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
 def _refresh(state: dict[str, Any]) -> None:
     """Move to the current eigenbases, and take the moments along."""
     left, right = (
-        torch.linalg.eigh(each / (each.amax((1, 2), keepdim=True) + 1e-30) + 1e-6 * torch.eye(each.shape[1]))[1]
+        torch.linalg.eigh(
+            each / (each.amax((1, 2), keepdim=True) + 1e-30) + 1e-6 * torch.eye(each.shape[1])
+        )[1]
         for each in (state["rows"], state["columns"])
     )
     if "left" in state:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from estimators.datsing import processes
-from estimators.datsing.corpus import M4
+from estimators.datsing.corpus import M4, monthly, quarterly, yearly
+from estimators.datsing.makers import make
 from estimators.datsing.paths import Source
 from estimators.datsing.processes import Process, Seasons
 from estimators.datsing.real import RealSet
@@ -112,9 +113,41 @@ def made_sources(
 ) -> Iterator[Source]:
     rng, shares = np.random.default_rng(seed), process_shares(seasons)
     for process, part in shares.items():
-        series = [process(length, seasons, rng).astype(np.float32) for _ in range(int(part * count))]
+        series = [
+            process(length, seasons, rng).astype(np.float32) for _ in range(int(part * count))
+        ]
         yield Source(share * part, seasons, series)
     rest = 1 - sum(shares.values())
     seeds = rng.integers(2**31, size=int(rest * count / 50) + 1)
     batches = [synthetic_series(50, length, seasons, each).astype(np.float32) for each in seeds]
     yield Source(share * rest, seasons, [row for batch in batches for row in batch])
+
+
+def coarse_sources(corpus: dict[str, RealSet], m4: M4) -> list[Source]:
+    sources = []
+    for seed, (share, seasons, freq, length, parts) in enumerate(
+        [
+            (0.5, (12, 1), "MS", 180, monthly(m4)),
+            (0.27, (4, 1), "QS", 80, quarterly(m4)),
+            (0.23, (1, 1), "YS", 40, yearly(m4)),
+        ]
+    ):
+        real = [each.training for each in corpus.values() if each.freq == freq]
+        if freq == "QS":
+            real += [
+                [_pool(x, 3) for x in each.training if len(x) > 60]
+                for each in corpus.values()
+                if each.freq == "MS"
+            ]
+            real = [each for each in real if each]
+        weights = np.array([len(each) ** 0.5 for each in real])
+        of_corpus = 0.25 if freq == "MS" else 0.1
+        for weight, series in zip(weights / weights.sum(), real, strict=True):
+            sources.append(Source(share * of_corpus * weight, seasons, series, True))
+        sources += made_sources(share * 0.07, seasons, length, 4_000, 100 + seed)
+        for index, part in enumerate(parts):
+            series, own = part.series, share * (0.93 - of_corpus) * part.share
+            if callable(series):
+                series = make(series, round(own * 600_000 * length), index)
+            sources.append(Source(own, part.seasons, list(series)))
+    return sources

@@ -8,7 +8,7 @@ _MODULES = (
     "gluonts_tfc.members.effects",
     "gluonts_tfc.members.shocks",
     "gluonts_tfc.members.gaussian_process",
-    "gluonts_tfc.datsing.module",
+    "gluonts_tfc.datsing.long_module",
     "gluonts_tfc.tfc.module",
 )
 

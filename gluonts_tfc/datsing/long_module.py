@@ -1,4 +1,4 @@
-"""An N-BEATS that reads a long history at several resolutions, for weekly and finer data."""
+"""An N-BEATS that reads a long history at several resolutions, and has no fixed horizon."""
 
 from typing import Any
 
@@ -11,21 +11,31 @@ from gluonts_tfc.network.base import EnsembleLinear, Output, normal_ladder
 from gluonts_tfc.network.long import LongWindow, kernel, read_windows
 from gluonts_tfc.network.long.window import BIN_COUNT
 
+_SCORED_STEPS = 16
+_LOWEST_SCORE = -30.0  # below the highest; lower ones give subnormal weights, which are slow
+
 
 class CandidateBasis(nn.Module):
+    """Turns the blocks' summed coefficients into a forecast, by one small network for all steps.
+
+    At each step it weighs the window's candidates, tunes the parts of the season, and gives the
+    gaps between the quantiles. The coefficients shift each of its layers.
+    """
+
     ladder: Tensor
 
     def __init__(self, members: int, width: int, layers: int) -> None:
         super().__init__()
         self.sizes = [kernel.CANDIDATE_COUNT, kernel.PROFILE_COUNT, 1, 1, len(LEVELS) - 1]
         self.widths = [width] * layers + [sum(self.sizes)]
-        self.shifts = EnsembleLinear(members, width, sum(self.widths), gain=1.0)
+        self.shifts = EnsembleLinear(members, width, sum(self.widths))
         self.first = EnsembleLinear(members, kernel.INPUT_COUNT, width)
         self.rest = nn.ModuleList(EnsembleLinear(members, width, width) for _ in range(layers - 1))
         self.last = EnsembleLinear(members, width, sum(self.sizes), gain=0.05)
         self.register_buffer("ladder", normal_ladder(), persistent=False)
 
     def forward(self, coefficients: Tensor, window: LongWindow) -> tuple[dict[str, Tensor], Tensor]:
+        """The median's parts (members, batch, steps), and each level's distance from it."""
         shifts = iter(self.shifts(coefficients)[:, :, None].split(self.widths, -1))
 
         def apply(layer: nn.Module, inputs: Tensor) -> Tensor:
@@ -36,9 +46,10 @@ class CandidateBasis(nn.Module):
             hidden = hidden + apply(layer, hidden).relu_()
         scores, factors, shift, width, gaps = apply(self.last, hidden).float().split(self.sizes, -1)
         with torch.autocast(hidden.device.type, enabled=False):
-            # The floor keeps the weights, and their gradients, out of the slow subnormal range.
+            scores = (scores - scores.detach().amax(-1, keepdim=True)).clamp(min=_LOWEST_SCORE)
             mixed = scores.softmax(-1) * window.candidates
             offsets = (gaps + width).clamp(-12, 6).exp() @ self.ladder
+            # The free shift scales with the band, so it cannot blur an exact forecast.
             free = (shift * width.clamp(-12, 3).exp())[..., 0]
             trend = mixed[..., : kernel.TREND_COUNT].sum(-1)
             parts = {
@@ -50,24 +61,55 @@ class CandidateBasis(nn.Module):
 
 
 class LongNBEATS(NBEATS):
-    kind = "long_nbeats"
+    """Generic blocks that backcast the history's bins, and add to a `CandidateBasis`'s coefficients.
+
+    No weight belongs to one step, so only the steps that are asked for cost anything. `horizon` is
+    how far the weights were trained to go.
+
+    Parameters
+    ----------
+    step_width, step_layers
+        The size of the network that the steps share.
+    **shape
+        As for `NBEATS`.
+    """
+
+    kind = "long-nbeats"
+    window_type = LongWindow
 
     def __init__(self, step_width: int, step_layers: int, **shape: Any) -> None:
-        self.step_shape = step_width, step_layers
+        self.step_width, self.step_layers = step_width, step_layers
         super().__init__(**shape)
         self.config |= {"step_width": step_width, "step_layers": step_layers}
 
     def create_ends(self) -> tuple[EnsembleLinear, nn.Module]:
-        summary = 2 * BIN_COUNT + kernel.STATISTIC_COUNT
-        context = EnsembleLinear(self.members, summary, self.width)
-        return context, CandidateBasis(self.members, *self.step_shape)
+        context = EnsembleLinear(self.members, 2 * BIN_COUNT + kernel.STATISTIC_COUNT, self.width)
+        return context, CandidateBasis(self.members, self.step_width, self.step_layers)
 
     def create_basis(self, stack: Stack) -> Basis:
-        return GenericBasis(BIN_COUNT + self.step_shape[0], BIN_COUNT)
+        return GenericBasis(BIN_COUNT + self.step_width, BIN_COUNT)
 
-    def forecast(self, window: Any, steps: int | None = None, adapters: Tensor | None = None) -> Output:
-        context = self.context(torch.cat([1 - window.observed, window.changes, window.statistics], -1))
-        encoding = self.encode(window, context if adapters is None else context + adapters)
+    def scale(self, history: Tensor, seasons: tuple[int, int], steps: int | None = None) -> Any:
+        return read_windows(history, seasons, torch.arange(self.one_pass(steps)))
+
+    def reading(self, steps: int) -> tuple[Any, ...]:
+        return self.window_type, self.members, self.one_pass(steps)
+
+    def scale_to_score(
+        self, history: Tensor, future: Tensor, seasons: tuple[int, int]
+    ) -> tuple[Any, Tensor]:
+        steps = torch.arange(horizon := future.shape[-1])
+        if self.training and horizon > _SCORED_STEPS:
+            # Neighbouring steps teach much the same, so one is drawn from each stretch.
+            places = torch.arange(_SCORED_STEPS) + 0.999 * torch.rand(_SCORED_STEPS)
+            steps = (places * horizon / _SCORED_STEPS).long()
+        return read_windows(history, seasons, steps), future[..., steps]
+
+    def forecast(
+        self, window: Any, steps: int | None = None, adapters: Tensor | None = None
+    ) -> Output:
+        """At the steps that `window` was read for."""
+        encoding = self.encode(window, self.summarise(window, adapters))
         parts, offsets = self.head(encoding.parts["generic"], window)
         scaled = sum(parts.values(), window.season)[..., None] + offsets
         quantiles = window.restore(scaled.flatten(2)).view_as(scaled)

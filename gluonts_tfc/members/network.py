@@ -49,7 +49,7 @@ class NetworkMember(Member):
         return self.prior
 
     def predict(self, series: PackedSeries, horizon: int) -> Tensor:
-        task, (history, window) = self.task, self._read(series)
+        task, (history, window) = self.task, self._read(series, horizon)
         adapters = self._adapters_of(series, history.device)
         return forecast_quantiles(
             self.network, history, task.seasons, horizon, task.context_length, adapters, window
@@ -57,12 +57,12 @@ class NetworkMember(Member):
 
     @torch.no_grad()
     @sharing_cores()
-    def output(self, series: PackedSeries) -> Output:
+    def output(self, series: PackedSeries, steps: int = 1) -> Output:
         """The shared weights' reading of each series' latest window."""
-        return self.network.forecast(self._read(series)[1], 1)
+        return self.network.forecast(self._read(series, steps)[1], steps)
 
     def parts(self, series: PackedSeries, horizon: int) -> dict[str, np.ndarray]:
-        _, encoding, window = self.output(series)
+        _, encoding, window = self.output(series, horizon)
         scaled = torch.zeros_like(window.season) + encoding.parts.get("trend", 0)
         others = {**encoding.parts, "season": window.season + encoding.parts.get("season", 0)}
         # Past one pass of the network, the last cycle repeats.
@@ -81,15 +81,14 @@ class NetworkMember(Member):
     def to(self, device: torch.device) -> None:
         self.network.to(device).eval()
 
-    def _read(self, series: PackedSeries) -> tuple[Tensor, Window]:
+    def _read(self, series: PackedSeries, steps: int) -> tuple[Tensor, Window]:
         network, shared = self.network, _SCALED.setdefault(series, {})
         device, context = network.context.weight.device, self.task.context_length
-        shape = network.members, network.input_length, network.horizon, network.echoes
-        if (key := (*shape, device, context, self.task.seasons)) not in shared:
+        if (key := (*network.reading(steps), device, context, self.task.seasons)) not in shared:
             windows = Windows(series, min(max(int(series.lengths.max()), 1), context), 0)
             history = windows.gather(windows.latest())[0].to(device)
             expanded = history.expand(network.members, -1, -1)
-            shared[key] = history, network.scale(expanded, self.task.seasons)
+            shared[key] = history, network.scale(expanded, self.task.seasons, steps)
         return shared[key]
 
     def _adapters_of(self, series: PackedSeries, device: torch.device) -> Tensor | None:

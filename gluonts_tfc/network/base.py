@@ -1,6 +1,6 @@
 """What both methods' forecasting networks share: scaling, ensembles and the quantile head."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -99,6 +99,8 @@ class ForecastNetwork(Registered, nn.Module):
         The subclass's other arguments, as JSON values: `type(self)(**self.config)` rebuilds it.
     """
 
+    window_type: ClassVar[Any] = Window
+
     def __init__(
         self,
         input_length: int,
@@ -141,10 +143,27 @@ class ForecastNetwork(Registered, nn.Module):
         """`context` (members, batch, width) sums up the window's mask, changes and statistics."""
         raise NotImplementedError
 
-    def scale(self, history: Tensor, seasons: tuple[int, int]) -> Window:
-        """What the network reads of `history` (members, batch, time), which has NaN in gaps."""
+    def one_pass(self, steps: int | None) -> int:
+        return min(steps or self.horizon, self.horizon)
+
+    def scale(self, history: Tensor, seasons: tuple[int, int], steps: int | None = None) -> Window:
+        """What is read of `history` (members, batch, time), with NaN in gaps, for `steps` steps."""
         with torch.autocast(history.device.type, enabled=False):
             return scale_windows(history, seasons, self.input_length, self.horizon, self.echoes)
+
+    def reading(self, steps: int) -> tuple[Any, ...]:
+        """Equal for networks whose `scale` gives equal windows."""
+        return self.members, self.input_length, self.horizon, self.echoes
+
+    def scale_to_score(
+        self, history: Tensor, future: Tensor, seasons: tuple[int, int]
+    ) -> tuple[Window, Tensor]:
+        """The window, and the steps of `future` that a loss is to judge it on."""
+        return self.scale(history, seasons), future
+
+    def summarise(self, window: Window, adapters: Tensor | None) -> Tensor:
+        summary = torch.cat([1 - window.observed, window.changes, window.statistics], -1)
+        return self.context(summary) if adapters is None else self.context(summary) + adapters
 
     def forward(
         self,
@@ -153,16 +172,14 @@ class ForecastNetwork(Registered, nn.Module):
         steps: int | None = None,
         adapters: Tensor | None = None,
     ) -> Output:
-        return self.forecast(self.scale(history, seasons), steps, adapters)
+        return self.forecast(self.scale(history, seasons, steps), steps, adapters)
 
     def forecast(
         self, window: Window, steps: int | None = None, adapters: Tensor | None = None
     ) -> Output:
         """The first `steps` steps. `adapters` (members, batch, width) shift each context."""
-        steps = min(steps or self.horizon, self.horizon)
-        summary = torch.cat([1 - window.observed, window.changes, window.statistics], -1)
-        context = self.context(summary)
-        encoding = self.encode(window, context if adapters is None else context + adapters)
+        steps = self.one_pass(steps)
+        encoding = self.encode(window, self.summarise(window, adapters))
         median = sum(encoding.parts.values(), window.season)[..., :steps, None]
         scaled = median + self.head(encoding, window.season, steps)
         return Output(window.restore(scaled.flatten(2)).view_as(scaled), encoding, window)

@@ -10,6 +10,7 @@ from gluonts_tfc.core.quantiles import MEDIAN
 from gluonts_tfc.network.base import ForecastNetwork
 from gluonts_tfc.network.scaling import Window
 
+_STEPS_AT_ONCE = 4_096  # over all series; more would not fit the processor's cache
 _MAX_PASSES = 20  # after these, the last cycles repeat
 _DAMPING = 0.85  # of growth, per pass; fed back undamped, a slight drift compounds
 
@@ -32,8 +33,13 @@ def forecast_quantiles(
     """
 
     def one_pass(past: Tensor, window: Window | None = None) -> Tensor:
-        window = window or network.scale(past.expand(network.members, -1, -1), seasons)
-        return network.forecast(window, horizon, adapters).quantiles.mean(0)
+        window = window or network.scale(past.expand(network.members, -1, -1), seasons, horizon)
+        size, results = max(_STEPS_AT_ONCE // window.season.shape[-1], 1), []
+        for row in range(0, len(past), size):
+            part = type(window)(*(each[:, row : row + size] for each in window))
+            shifts = None if adapters is None else adapters[:, row : row + size]
+            results.append(network.forecast(part, horizon, shifts).quantiles.mean(0))
+        return torch.cat(results)
 
     first = one_pass(history, scaled)
     if horizon <= network.horizon:

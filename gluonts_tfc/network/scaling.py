@@ -19,7 +19,7 @@ from gluonts_tfc.network.profiles import (
     seasonal_profiles,
 )
 
-_LOG_SHIFT = 0.1  # of the magnitude; lets zeros through the logarithm
+LOG_SHIFT = 0.1  # of the magnitude; lets zeros through the logarithm
 _MAX_LOG = 9.0
 _LEVEL_MEMORIES = (0.5, 0.8, 0.95)
 _SLOPE_MEMORIES = (0.75, 0.97)
@@ -32,7 +32,7 @@ ECHO_STATISTIC_COUNT = 2 * ECHO_COUNT * len(RUN_UP_MEMORIES)
 def restore(window: Any, scaled: Tensor) -> Tensor:
     """Map (members, batch, values) back to the units of the window's history."""
     plain = torch.addcmul(window.location, scaled, window.scale)
-    grown = plain.clamp(-_MAX_LOG, _MAX_LOG).exp() - _LOG_SHIFT
+    grown = plain.clamp(-_MAX_LOG, _MAX_LOG).exp() - LOG_SHIFT
     return torch.where(window.logarithmic, grown, plain) * window.magnitude
 
 
@@ -85,7 +85,7 @@ def scale_windows(
     zero_share = masked_mean((values == 0).float(), observed)
     member = torch.arange(members, device=history.device).repeat_interleave(batch)[:, None]
     logarithmic = (member % 2 == 0) & ~signed
-    values = torch.where(logarithmic, (values.abs() + _LOG_SHIFT).log(), values) * observed
+    values = torch.where(logarithmic, (values.abs() + LOG_SHIFT).log(), values) * observed
 
     short = seasonal_profiles(values, observed, seasons[0], horizon, SEASON_MEMORIES)
     remainder = values - short.season[:, :-horizon]

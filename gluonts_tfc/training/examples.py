@@ -8,7 +8,7 @@ from torch import Tensor
 from gluonts_tfc.series.windows import Windows, as_batch, shorten
 from gluonts_tfc.training.forecast_module import ForecastModule
 
-_SHORTENED_SHARE = 0.5
+_SHORTENED_SHARE, _LONGEST_SHORTENED = 0.5, 112
 _MAX_STEPS_AHEAD = 10
 _CPU_POINTS_AHEAD = 150_000  # what its caches hold
 
@@ -48,7 +48,7 @@ class Examples:
         windows = self.windows.to(rows.device)
         history, future = windows.gather(windows.draw_in(rows.flatten(), self.half_life))
         if self.shorten_to:
-            history = shorten(history, _SHORTENED_SHARE, self.shorten_to)
+            history = shorten(history, _SHORTENED_SHARE, min(self.shorten_to, _LONGEST_SHORTENED))
         return as_batch(history, future, self.members)
 
 

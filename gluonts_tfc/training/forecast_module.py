@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from gluonts_tfc.core.task import Loss
 from gluonts_tfc.network.base import ForecastNetwork, Output
 from gluonts_tfc.network.losses import seasonal_error, window_losses
-from gluonts_tfc.network.scaling import Window
 from gluonts_tfc.training.module import TrainingModule
 from gluonts_tfc.training.replay import Batch
 
@@ -40,9 +39,9 @@ class ForecastModule(TrainingModule):
         if "error_scale" in batch:
             return batch
         history = batch["past_target"]
-        window = self.network.scale(history, self.seasons)
+        window, future = self.network.scale_to_score(history, batch["future_target"], self.seasons)
         scale = seasonal_error(history, self.seasons[0])
-        return {**batch, **window._asdict(), "error_scale": scale}
+        return {**batch, **window._asdict(), "future_target": future, "error_scale": scale}
 
     def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
         # Scaling copies constants from the host, so it must come before a recorded step.
@@ -53,7 +52,8 @@ class ForecastModule(TrainingModule):
         batch = self.prepare(batch)
         future = batch["future_target"]
         _, count, steps = future.shape
-        window = Window(*(batch[name] for name in Window._fields))
+        window_type = self.network.window_type
+        window = window_type(*(batch[name] for name in window_type._fields))
         output = self.network.forecast(window, steps, adapters)
         quantiles, scale = output.quantiles[:, :count], batch["error_scale"][:, :count]
         return window_losses(quantiles, future, scale, self.loss), output

@@ -19,8 +19,8 @@ from gluonts_tfc.network.long.filters import (
     without_gaps,
     zeros,
 )
+from gluonts_tfc.network.scaling import LOG_SHIFT
 
-LOG_SHIFT = 0.1  # of the magnitude; lets zeros through the logarithm
 _HALF_LIVES = np.array([1.5, 5.0, 20.0, 80.0, 640.0])
 _FADING = (0.5 ** (np.arange(2_048) / _HALF_LIVES[:, None])).clip(1e-12).astype(np.float32)
 _MEDIAN_SPANS = (5, 21)
@@ -168,7 +168,11 @@ def matched(
             value = gapped[time] - gapped[-1]
             if value == value:
                 weight = fading / (1 + distance * distance) ** 2
-                total, square, mass = total + weight * value, square + weight * value**2, mass + weight
+                total, square, mass = (
+                    total + weight * value,
+                    square + weight * value**2,
+                    mass + weight,
+                )
             time, fading = time - season, 0.92 * fading
         candidate[column] = gapped[-1] + total / mass
         spread[column] = max(square / mass - (total / mass) ** 2, 0.0) ** 0.5

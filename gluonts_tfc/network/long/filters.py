@@ -1,7 +1,7 @@
 """Compiled filters over one series. `observed` is 1 or 0, and `values` is finite in gaps too.
 
-Loops run from 0 over slices, which lets the compiler use vector instructions. numba's cache does
-not watch this file: after an edit, touch the files that import it.
+Loops run from 0 over slices, which lets the compiler use vector instructions. numba's cache
+watches only `kernel.py`: touch it after an edit to another file of this folder.
 """
 
 import numpy as np
@@ -9,6 +9,7 @@ from numba import njit
 
 OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
 inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
+inlined = njit(inline="always")  # compiles faster for a large function with one caller
 Array = np.ndarray
 f32 = np.float32
 _TINY = f32(1e-12)  # also keeps fading sums out of the slow subnormal range

@@ -1,5 +1,6 @@
 """Batches of long windows, as tensors."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,11 @@ import torch
 from torch import Tensor
 
 from gluonts_tfc.network.long import kernel
+from gluonts_tfc.network.long.summaries import BINS, RESOLUTIONS
 from gluonts_tfc.network.scaling import restore, squash
 
-BIN_COUNT = len(kernel.RESOLUTIONS) * kernel.BINS
-SPAN = max(kernel.RESOLUTIONS) * kernel.BINS
+BIN_COUNT = len(RESOLUTIONS) * BINS
+SPAN = max(RESOLUTIONS) * BINS
 
 
 class LongWindow(NamedTuple):
@@ -45,7 +47,13 @@ def read_windows(history: Tensor, seasons: tuple[int, int] | Tensor, steps: Tens
     count, width = members * batch, steps.shape[-1]
 
     def rows(given: Tensor, dtype: torch.dtype) -> np.ndarray:
-        return given.to("cpu", dtype).expand(members, batch, -1).reshape(count, -1).contiguous().numpy()
+        return (
+            given.to("cpu", dtype)
+            .expand(members, batch, -1)
+            .reshape(count, -1)
+            .contiguous()
+            .numpy()
+        )
 
     outputs = (
         np.zeros((count, 3, BIN_COUNT), np.float32),
@@ -56,7 +64,10 @@ def read_windows(history: Tensor, seasons: tuple[int, int] | Tensor, steps: Tens
     )
     may_log = np.arange(count) // batch % 2 == 0
     indices = rows(torch.as_tensor(seasons), torch.int64), rows(steps, torch.int64)
-    kernel.read_all(rows(history.detach(), torch.float32), may_log, *indices, *outputs)
+    arrays = rows(history.detach(), torch.float32), may_log, *indices, *outputs
+    threads = min(torch.get_num_threads(), count)
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(kernel.read_all, *(np.array_split(each, threads) for each in arrays)))
     pyramid, statistics, table, inputs, frame = (
         torch.from_numpy(each).to(history.device).unflatten(0, (members, batch)) for each in outputs
     )
