@@ -39,7 +39,7 @@ def backbone_name(freq: str, season_length: int) -> str:
 
 
 def create_network(
-    name: str, context_length: int | None, horizon: int, season_length: int, **shape: Any
+    name: str, context_length: int | None, horizon: int, season_length: int, shape: dict[str, Any]
 ) -> NBEATS:
     """Random weights in the shape of this backbone, fitted to a task and changed by `shape`."""
     usual = SHAPES[name]

@@ -61,7 +61,7 @@ class CandidateBasis(nn.Module):
 
 
 class LongNBEATS(NBEATS):
-    """Generic blocks that backcast the history's bins, and add to a `CandidateBasis`'s coefficients.
+    """Generic blocks that backcast binned history, and add to a `CandidateBasis`'s coefficients.
 
     No weight belongs to one step, so only the steps that are asked for cost anything. `horizon` is
     how far the weights were trained to go.

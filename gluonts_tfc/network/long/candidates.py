@@ -89,7 +89,7 @@ def lines(
 def echoes(
     gapped: Array, season: int, cycle: int, steps: Array, table: Array, clues: Array, about: Array
 ) -> None:
-    """What followed this point of the cycle in earlier cycles, as it was and moved to today's level.
+    """What followed this point in earlier cycles, as it was and moved to the present level.
 
     `gapped` has NaN in gaps. `clues` get the count of echoes and their spread once moved. `about`
     gets, for the latest three, how far the present lies above their run-up, by a short and by a
