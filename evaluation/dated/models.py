@@ -31,6 +31,10 @@ def zero_shot(task: Task, cutoffs: list[Cutoff], seed: int) -> np.ndarray:
 
 
 def chronos(task: Task, cutoffs: list[Cutoff], seed: int) -> np.ndarray:
+    return chronos_quantiles(_inputs(cutoffs), task.horizon)
+
+
+def chronos_quantiles(entries: list[Entry], horizon: int) -> np.ndarray:
     def as_input(entry: Entry) -> dict[str, Any]:
         length, rows = len(entry["target"]), entry.get("feat_dynamic_real", ())
         return {
@@ -39,8 +43,8 @@ def chronos(task: Task, cutoffs: list[Cutoff], seed: int) -> np.ndarray:
             "future_covariates": {str(index): row[length:] for index, row in enumerate(rows)},
         }
 
-    inputs = [*map(as_input, _inputs(cutoffs))]
-    quantiles, _ = chronos_pipeline().predict_quantiles(inputs, task.horizon, LEVELS, batch_size=64)
+    inputs = [*map(as_input, entries)]
+    quantiles, _ = chronos_pipeline().predict_quantiles(inputs, horizon, LEVELS, batch_size=64)
     return np.concatenate(quantiles)
 
 

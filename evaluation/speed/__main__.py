@@ -8,9 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from evaluation.results_file import RESULTS, markdown, record
-from evaluation.speed import forecasting, gpu, loader, softdtw, tables, tfc
+from evaluation.speed import covariates, forecasting, gpu, loader, softdtw, tables, tfc
 
 BENCHMARKS = {
+    "covariates": covariates.run,
     "forecasting": forecasting.run,
     "gpu": gpu.run,
     "loader": loader.run,
