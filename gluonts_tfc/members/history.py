@@ -67,8 +67,10 @@ class History:
     def scaling(self) -> tuple[float, float | None]:
         """The series' size, and what is added before the logarithm; None if it has negatives."""
         seen = self.values[self.seen]
-        if not seen.any() or seen.min() < 0:
-            return float(np.abs(seen).mean()) if seen.any() else 1.0, None
+        if not seen.any():
+            return 1.0, 1.0
+        if seen.min() < 0:
+            return np.abs(seen).mean(), None
         # Counts are shifted by 1, as a zero is then no outlier.
         size = seen.mean()
         return size, max(_LOG_SHIFT * size, seen[seen > 0].min() * (seen.min() == 0))

@@ -8,7 +8,7 @@ vanishes. The variances follow from the data by MacKay's updates (Tipping, JMLR 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dposv
 from scipy.ndimage import uniform_filter1d
 
 from gluonts_tfc.members.history import History
@@ -18,7 +18,7 @@ _MIN_NOISE = 1e-3
 _MAX_MEMORY = 0.6  # of the errors, from one step to the next
 _SD_OVER_MEAN_DEVIATION = 1.25  # for a normal distribution
 _FILTER_INFLATION = 1.1  # taking out the level and the season makes errors look smaller
-_REWEIGHTINGS, _ITERATIONS = 2, 8
+_ITERATIONS = 8
 
 
 def irregular(history: History, table: np.ndarray) -> np.ndarray:
@@ -65,8 +65,8 @@ class Likelihood:
         return mean + self.covariance_times(variance, self.score - self.precision @ mean)
 
     def covariance_times(self, variance: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        factor = cho_factor(self.precision + np.diag(1 / variance), check_finite=False)
-        return cho_solve(factor, vectors, check_finite=False)
+        # scipy's own solvers spend longer on their checks than on so small a system.
+        return dposv(self.precision + np.diag(1 / variance), vectors, overwrite_a=True)[1]
 
 
 def regress(
@@ -89,21 +89,16 @@ def regress(
     )
 
     errors = rows[-1] - coefficients @ rows[:-1]
-    limit = 3 * np.abs(errors).sum() / count
-    tame = errors.clip(-limit, limit)
+    spread = max(_SD_OVER_MEAN_DEVIATION * np.abs(errors).sum() / count, _MIN_NOISE)
+    tame = errors.clip(-_HUBER_LIMIT * spread, _HUBER_LIMIT * spread)
     memory = min(max(tame[1:] @ tame[:-1] / (tame @ tame + 1e-30), 0), _MAX_MEMORY)
     white = rows.copy()
     white[:, 1:] -= memory * rows[:, :-1]
     after_gap = np.where(np.concatenate([[False], seen[:-1]]), 1, (1 - memory**2) ** 0.5) * seen
-    for _ in range(_REWEIGHTINGS):
-        sizes = np.abs(white[-1] - coefficients @ white[:-1]) * after_gap
-        noise = max(inflation * sizes.sum() / count, _MIN_NOISE)
-        weights = after_gap / noise / np.sqrt((sizes / (_HUBER_LIMIT * noise)).clip(1))
-        likelihood = Likelihood.of_least_squares(white * weights)
-        coefficients = likelihood.posterior_mean(mean, variance)
-    errors = rows[-1] - coefficients @ rows[:-1]
-    spread = max(_SD_OVER_MEAN_DEVIATION * np.abs(errors).sum() / count, _MIN_NOISE)
-    return likelihood, np.where(seen, errors / spread, np.nan)
+    sizes = np.abs(white[-1] - coefficients @ white[:-1]) * after_gap
+    noise = max(inflation * sizes.sum() / count, _MIN_NOISE)
+    white *= after_gap / noise / np.sqrt((sizes / (_HUBER_LIMIT * noise)).clip(1))
+    return Likelihood.of_least_squares(white), np.where(seen, errors / spread, np.nan)
 
 
 @dataclass(frozen=True)

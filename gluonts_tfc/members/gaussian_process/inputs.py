@@ -66,11 +66,9 @@ class Inputs:
 
 
 def _calendar(history: History, points: np.ndarray) -> dict[str, np.ndarray]:
-    """An undated series has only its place in the season."""
+    """An undated series has the same cycles, from an unknown point on."""
     step = history.task.days
-    if history.periods is None:
-        return {"hour": _circle(points / history.task.seasons[0])}
-    time = history.periods.times[points] / DAY
+    time = history.periods.times[points] / DAY if history.periods else points * step
     days = np.floor(time).astype(int)
     features = {"hour": _circle(time)} if step < 1 else {"year": _circle(time / 365.25)}
     if step <= 1:
