@@ -23,6 +23,7 @@ from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.series.windows import Windows
 
 _HALF_TRUSTED_POINTS = 4_000
+_MIN_WEIGHT = 0.02
 _START_CHECK_WINDOWS = 1_024
 
 
@@ -82,7 +83,8 @@ def adapt(
 ) -> Adapted:
     trust = settings.weights or {name: member.trust(target) for name, member in members.items()}
     blend = Blend({name: each / sum(trust.values()) for name, each in trust.items() if each > 0})
-    model = Adapted({name: members[name] for name in blend.weights}, adjustments, blend)
+    members = {name: each for name, each in members.items() if name in blend.weights}
+    model = Adapted(members, adjustments, blend)
     if settings.weights is None or settings.calibrate:
         model = _rehearse(model, target, settings)
     return _fit(model, target, "adapting")
@@ -110,11 +112,21 @@ def _rehearse(model: Adapted, target: PackedSeries, settings: AdaptationSettings
     forecasts = evidence.forecast(fitted.members, fitted.adjustments.values())
     weights = settings.weights and prior.weights
     weights = weights or blend_weights(forecasts, evidence, prior.weights)
+    members = model.members
+    if not settings.weights:
+        # Such a member would change no forecast, but would train again and slow each of them.
+        members = {
+            name: each
+            for name, each in members.items()
+            if weights[name] >= _MIN_WEIGHT or not each.dispensable
+        }
+        total = sum(weights[name] for name in members)
+        weights = {name: weights[name] / total * (name in members) for name in weights}
     forecasts["blend"] = mix(forecasts, weights)
     widths = interval_widths(forecasts["blend"], evidence) if settings.calibrate else prior.widths
     losses = {name: float(evidence.losses(each).mean()) for name, each in forecasts.items()}
     blend = Blend(weights, widths, losses, len(evidence))
-    return replace(model, blend=blend, rehearsal=(evidence, forecasts["blend"]))
+    return replace(model, members=members, blend=blend, rehearsal=(evidence, forecasts["blend"]))
 
 
 def is_better(new: Member, old: Member, target: PackedSeries, settings: AdaptationSettings) -> bool:

@@ -69,6 +69,7 @@ class NetworkLearner(Member):
     per_series: bool = False
     label: str = ""  # follows the stage's name
     trainer: pl.Trainer | None = None
+    dispensable: bool = True
 
     def trust(self, target: PackedSeries) -> float:
         return self.prior

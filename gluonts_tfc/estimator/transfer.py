@@ -63,13 +63,14 @@ class TransferEstimator(PyTorchLightningEstimator):
     Parameters
     ----------
     freq
-        The data's frequency, in any pandas spelling.
+        The data's frequency, from years down to seconds, in any pandas spelling.
     prediction_length, lead_time
         How many steps to forecast, and how many to skip before them.
     context_length
         How much history a forecast uses. Left unset, it follows `freq`.
     season_length
-        Left unset, it follows `freq`, with 7 for daily data.
+        Left unset, it is 4 for quarters, 12 for months, 7 for days, 5 for business days, a day for
+        finer data, and 1 for years and weeks. The year or the week around it is added by itself.
     source
         The general domain: a dataset, or anything that `load_dataset` takes. `None` is the
         default library. Copies of target series are left out.
@@ -79,7 +80,8 @@ class TransferEstimator(PyTorchLightningEstimator):
         Left unset, the steps are many from random weights, a few from given weights with a
         `source`, and none otherwise. Given weights train at a tenth of `pretrain_lr`.
     adapt_steps, lr
-        Steps and learning rate on the target. Left unset, the steps grow with the data.
+        Steps and learning rate on the target. Left unset, the steps grow with the data, from 10
+        to 200. They are taken once without the latest points, and once with them.
     scope
         "dataset" adapts one model to all series; "series" then adds an adapter for each.
     loss
@@ -90,12 +92,15 @@ class TransferEstimator(PyTorchLightningEstimator):
         Whether forecasts stay at or above zero. "auto" means that they do for series with no
         negative value, once the data gives real evidence of a floor.
     blend
-        Fixed weights by member, such as {"adapted": 1}. Left unset, they follow from
-        the target's held-out latest points.
+        Fixed weights, such as {"adapted": 1}, for "zero_shot", "adapted", "target_only",
+        "gaussian_process" and `extra_members`. Left unset, they follow from the target's held-out
+        latest points.
     calibrate
-        Whether the intervals' width is fitted to those points.
+        Whether the intervals' width is fitted to those points. Without this, a fixed `blend` needs
+        no rehearsal.
     transformation
-        Applied to the target ahead of everything else, in training and in prediction.
+        Applied to the target, but not the source, ahead of everything else, in training and in
+        prediction. It is saved with the model, and forecasts are in its output's units.
     batch_size
         Windows in a step of adaptation, for each ensemble member. Pre-training takes twice that.
     trainer_kwargs
@@ -464,7 +469,13 @@ class TransferEstimator(PyTorchLightningEstimator):
                 training, scratch, priors[2], steps, from_scratch, label=" (target only)"
             ),
             "adapted": NetworkLearner(
-                training, copy.deepcopy(network), priors[1], steps, adapting, *extras
+                training,
+                copy.deepcopy(network),
+                priors[1],
+                steps,
+                adapting,
+                *extras,
+                dispensable=False,
             ),
             "gaussian_process": GaussianProcess(task),
             **{kind: Member.of_kind(kind)(task) for kind in self.extra_members},

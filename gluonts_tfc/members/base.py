@@ -51,6 +51,8 @@ class Part(Registered):
 class Member(Part):
     """A model that joins the blend. A subclass sets `kind` and supplies `predict`."""
 
+    dispensable = True  # whether it is left out once the evidence gives it next to no weight
+
     def trust(self, target: PackedSeries) -> float:
         """Its weight before any evidence, beside 1 for all networks together. 0 leaves it out."""
         return 0.25

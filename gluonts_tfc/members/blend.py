@@ -41,7 +41,8 @@ class Blend:
         self, members: dict[str, Member], series: PackedSeries, horizon: int
     ) -> dict[str, np.ndarray]:
         """The weighted mean of each part, over the members that can tell their parts."""
-        told = [(members[name].parts(series, horizon), each) for name, each in self.weights.items()]
+        used = [(members[name], weight) for name, weight in self.weights.items() if weight > 0]
+        told = [(member.parts(series, horizon), weight) for member, weight in used]
         total = sum(weight for parts, weight in told if parts)
         return {
             name: np.sum([parts[name] * weight for parts, weight in told if name in parts], 0)

@@ -38,6 +38,7 @@ class NetworkMember(Member):
     """A network whose weights stay as they are."""
 
     kind = "network"
+    dispensable = False
 
     task: Task
     network: ForecastNetwork

@@ -19,6 +19,7 @@ SHARED_STAGES = [
     "adapting (target only)",
     "adapting",
 ]
+BOTH = {"adapted": 0.5, "target_only": 0.5}  # fixed, so that neither is left out at the end
 VALIDATION = dataset(*(seasonal(44, seed) for seed in range(3)))
 
 
@@ -39,7 +40,7 @@ class Stages(Callback):
 def test_callbacks_logger_and_validation_reach_every_stage(method, tmp_path):
     stages, logger = Stages(), CSVLogger(tmp_path)
     options = {"callbacks": (stages,), "logger": logger}
-    tiny(method, scope="series", trainer_kwargs=options).train(dataset(), VALIDATION)
+    tiny(method, scope="series", blend=BOTH, trainer_kwargs=options).train(dataset(), VALIDATION)
     assert list(stages.steps) == [*SHARED_STAGES, "adapting each series"]
     assert list(stages.validated) == SHARED_STAGES
     logged = pd.read_csv(f"{logger.log_dir}/metrics.csv")
@@ -74,7 +75,7 @@ def test_early_stopping_and_model_checkpoint_judge_each_stage_afresh(tmp_path):
         ModelCheckpoint(tmp_path, monitor="val_loss"),
     ]
     lengths = {"pretrain_steps": 9, "adapt_steps": 9, "num_batches_per_epoch": 1}
-    estimator = tiny(scope="series", trainer_kwargs={"callbacks": callbacks}, **lengths)
+    estimator = tiny(blend=BOTH, scope="series", trainer_kwargs={"callbacks": callbacks}, **lengths)
     with pytest.warns(UserWarning, match="exists and is not empty"):
         estimator.train(dataset(), VALIDATION)
     assert [stages.steps[stage] for stage in SHARED_STAGES] == [3] * 5
