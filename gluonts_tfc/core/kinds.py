@@ -9,6 +9,7 @@ _MODULES = (
     "gluonts_tfc.members.shocks",
     "gluonts_tfc.members.gaussian_process",
     "gluonts_tfc.datsing.long_module",
+    "gluonts_tfc.datsing.borrowing",
     "gluonts_tfc.tfc.module",
 )
 

@@ -45,7 +45,7 @@ def data_sufficiency(target: PackedSeries) -> float:
 
     A logistic curve in the logarithm of its points, fitted by eye to validation scores.
     """
-    return 1 / (1 + (_HALF_TRUSTED_POINTS / float(target.lengths.sum())) ** 1.5)
+    return 1 / (1 + (_HALF_TRUSTED_POINTS / max(float(target.lengths.sum()), 1)) ** 1.5)
 
 
 @dataclass(frozen=True)

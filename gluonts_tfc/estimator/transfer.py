@@ -25,6 +25,7 @@ from gluonts_tfc.core.threads import sharing_cores
 from gluonts_tfc.datasets.source import pack_source
 from gluonts_tfc.estimator.adaptation import (
     AdaptationSettings,
+    Adapted,
     adapt,
     create_adjustments,
     data_sufficiency,
@@ -222,6 +223,11 @@ class TransferEstimator(PyTorchLightningEstimator):
         self, source: Source, target: PackedSeries, task: Task, forecast: Forecaster
     ) -> dict[str, Adjustment]:
         """Steps around `forecast`, the adapted model, that draw on other series."""
+        if not target.lengths.all():
+            raise ValueError(
+                f"Series {target.ids[target.lengths == 0][0]!r} has no observed value. Remove it, "
+                "or use DATSING with its neighbours on, which lends it the past of older series."
+            )
         return {}
 
     # The interface.
@@ -248,9 +254,10 @@ class TransferEstimator(PyTorchLightningEstimator):
         """
         if ckpt_path is not None:
             raise ValueError("ckpt_path is not supported. Resume with checkpoint_dir instead.")
-        target, validation = self._pack(training_data, "the training data"), None
+        series, validation = self._pack(training_data, "the training data"), None
+        target = series.select(series.lengths > 0)  # without those that are yet to start
         entries = self._entries(training_data)
-        index = index_series(entries, target.ids) if self.scope == "series" else {}
+        index = index_series(entries, series.ids) if self.scope == "series" else {}
         if validation_data is not None:
             validation = self._pack(validation_data, "the validation data")
         source = cache(partial(self._source_without, target, training_data))
@@ -269,13 +276,14 @@ class TransferEstimator(PyTorchLightningEstimator):
             given = Start.copied_from(start)
             members = self._create_members(given, target, source, training, settings)
             adjustments = create_adjustments(training.task, None if self.source is None else source)
-            adapted = adapt(members, adjustments, target, settings)
-            borrowing = self.borrow(source, target, training.task, adapted.predict)
+            adapted = Adapted(start.members, start.adjustments, start.blend)
+            adapted = adapt(members, adjustments, target, settings) if len(target) else adapted
+            borrowing = self.borrow(source, series, training.task, adapted.predict)
         predictor = TransferPredictor(
             training.task,
             {"zero_shot": members["zero_shot"], **adapted.members},
             adapted.blend,
-            start.provenance.adapted_to(target, None if self.source is None else source()),
+            start.provenance.adapted_to(series, None if self.source is None else source()),
             borrowing | adapted.adjustments,
             shows_floor(target[row] for row in range(len(target))),
             index,
@@ -381,6 +389,7 @@ class TransferEstimator(PyTorchLightningEstimator):
                 "Pass a list of series, or the .train of a loaded dataset."
             )
         series = pack(self._entries(dataset), self.freq, name).in_fixed_order()
+        series = series.select(np.argsort(series.lengths == 0, kind="stable"))
         return replace(series, training_rows=np.arange(len(series)))
 
     def _source_without(self, target: PackedSeries, dataset: Dataset) -> PackedSeries:
@@ -443,7 +452,7 @@ class TransferEstimator(PyTorchLightningEstimator):
         """Before any evidence, the more data there is, the more weight on what trains on it."""
         task, weights = training.task, start.provenance.weights
         scratch, network = self.create_target_only_network(), start.zero_shot
-        if start.starting:
+        if start.starting and len(target):
             new, old = (NetworkMember(task, each) for each in (network, start.starting))
             network = (new if is_better(new, old, target, settings) else old).network
         # The bundled weights are known to travel well, and keep more weight than any others.
