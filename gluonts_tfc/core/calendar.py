@@ -16,7 +16,7 @@ from dateutil.easter import easter
 from gluonts_tfc.core import clock
 
 DAY = 86_400
-HOLIDAY, BRIDGE = "any holiday", "bridge day"
+HOLIDAY, BRIDGE, EASTER = "any holiday", "bridge day", "Easter Sunday"
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 AROUND = {"day before {}": (-1,), "day after {}": (1,), "week before {}": range(-7, -1)}
@@ -55,7 +55,7 @@ def weekday(days: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=16)
 def named_holidays(country: str | None, years: range) -> Events:
-    """A country's public holidays, with Easter Sunday where it keeps a day around it."""
+    """A country's public holidays, and `EASTER` where it keeps a day around that."""
     if country is None:
         return {}
     calendar, dates = _holidays(country, years), defaultdict(list)
@@ -63,7 +63,7 @@ def named_holidays(country: str | None, years: range) -> Events:
         for name in calendar.get_list(date):
             dates[name].append(date)
     if dates.keys() & {"Good Friday", "Easter Monday"}:
-        dates["Easter Sunday"] = [easter(year) for year in years]
+        dates[EASTER] = [easter(year) for year in years]
     most = _MAX_HOLIDAYS_A_YEAR * len(years)
     return {name: _days(each) for name, each in sorted(dates.items()) if len(each) <= most}
 
@@ -105,7 +105,8 @@ def recurring_dates(years: range) -> Events:
 @lru_cache(maxsize=16)
 def _all_events(country: str | None, years: range) -> Events:
     named = named_holidays(country, years)
-    named = named | {HOLIDAY: np.unique(np.concatenate([np.zeros(0, int), *named.values()]))}
+    official = [days for name, days in named.items() if name != EASTER]
+    named = named | {HOLIDAY: np.unique(np.concatenate([np.zeros(0, int), *official]))}
     events, holidays = {**recurring_dates(years), **named}, named[HOLIDAY]
     for name, days in named.items():
         for pattern, offsets in AROUND.items():

@@ -71,6 +71,15 @@ def test_a_holiday_that_was_never_seen_borrows_from_the_others(freq, trained):
     assert median(predictor, series) == pytest.approx(values[-horizon:], rel=0.1)
 
 
+def test_a_shop_that_closes_on_holidays_opens_on_the_one_that_it_always_did():
+    dates, german = pd.date_range("2022-03-01", "2024-05-10"), holidays.DE()
+    values = np.array([0 if day in german and f"{day:%d %b}" != "01 May" else 100 for day in dates])
+    series = entry(dates, values * noise(len(dates)), 45)  # from before Easter to Ascension Day
+    assert median(train([series], 45, holidays="DE"), series) == pytest.approx(
+        values[-45:], rel=0.1
+    )
+
+
 def test_easter_moves_between_months():
     months = pd.period_range("2004-01", "2016-06", freq="M")
     values = np.array([130 if easter(each.year).month == each.month else 100 for each in months])

@@ -31,6 +31,7 @@ _SHORT_DAYS = 550  # a target with less history than this pools with a dated sou
 _USUAL_YEARS, _USUALLY_CLOSED = range(2000, 2040), 0.02
 _UNFITTED_SPREAD = 1.5  # times a term's scale
 _MIN_POINTS = 4
+_MIN_FACTOR = 0.3
 _MAX_EFFECT = 5.0  # on the logarithm
 _NORMAL_SCORES = ndtri(LEVELS)
 
@@ -152,8 +153,11 @@ class Effects(Adjustment):
             likelihood = regress(history, columns, mean, self.variance)[0]
             coefficients = likelihood.posterior_mean(mean, self.variance)
             errors = likelihood.covariance_times(self.variance, changes)
+        past = coefficients @ columns[:, :points]
+        # Scaling up a value that was all but switched off gives only noise, and a zero stays zero.
+        switched_off = (past < np.log(_MIN_FACTOR)) & (history.scaling[1] is not None)
         return SeriesEffects(
-            _apply(history.values, -coefficients @ columns[:, :points], history.scaling),
+            np.where(switched_off, np.nan, _apply(history.values, -past, history.scaling)),
             history.scaling,
             columns[:, points:] * coefficients[:, None],
             np.sqrt((errors * changes).sum(0).clip(0)),

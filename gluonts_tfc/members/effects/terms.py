@@ -4,6 +4,7 @@ import numpy as np
 
 from gluonts_tfc.core.calendar import (
     BRIDGE,
+    EASTER,
     HOLIDAY,
     WEEKDAYS,
     named_holidays,
@@ -28,7 +29,7 @@ def holiday_terms(task: Task, years: range) -> list[Term]:
     if days > 27:
         # The season holds the fixed dates. What is left is the mix of weekdays, and what moves.
         moving = [name for name, dates in named.items() if _changes_month(dates)]
-        lesser = [*WEEKDAYS, *(f"week before {name}" for name in moving if name == "Easter Sunday")]
+        lesser = [*WEEKDAYS, *(f"week before {name}" for name in moving if name == EASTER)]
         return [
             *(Term(name, scale=_WEEKDAY_SCALE / days) for name in lesser),
             *(Term(name, scale=_MOVING_HOLIDAY_SCALE / days) for name in moving),
