@@ -12,8 +12,9 @@ from gluonts.transform import Transformation
 from gluonts_tfc import softdtw
 from gluonts_tfc.core.ranks import split_between_ranks
 from gluonts_tfc.core.task import Loss, Task
+from gluonts_tfc.datsing import bundled
 from gluonts_tfc.datsing.borrowing import fit_borrowing
-from gluonts_tfc.datsing.bundled import SHAPES, backbone_name, load_backbone
+from gluonts_tfc.datsing.bundled import backbone_name, load_backbone
 from gluonts_tfc.datsing.lightning_module import DATSINGLightningModule
 from gluonts_tfc.datsing.module import NBEATS, Stack
 from gluonts_tfc.datsing.neighbours import NeighbourExamples, draw_stand_ins, find_neighbours
@@ -27,9 +28,6 @@ from gluonts_tfc.network import ForecastNetwork
 from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.training.examples import Examples
 from gluonts_tfc.training.forecast_module import ForecastModule
-
-_MAX_INPUT_LENGTH, _MAX_PASS_HORIZON = 512, 96
-_TARGET_ONLY_WIDTH, _TARGET_ONLY_LAYERS = 64, 2
 
 
 class DATSINGEstimator(TransferEstimator):
@@ -137,21 +135,13 @@ class DATSINGEstimator(TransferEstimator):
             )
 
     def create_network(self, **changes: Any) -> NBEATS:
-        usual = SHAPES[backbone_name(self.freq, self.seasons[0])]
-        fitted = {
-            "input_length": min(self.context_length or usual["input_length"], _MAX_INPUT_LENGTH),
-            "horizon": min(self.horizon, _MAX_PASS_HORIZON),
-            "season_length": self.seasons[0],
-        }
-        return NBEATS(**{**usual, **fitted, **self.shape, **changes})
+        name, season = backbone_name(self.freq, self.seasons[0]), self.seasons[0]
+        shape = self.shape | changes
+        return bundled.create_network(name, self.context_length, self.horizon, season, shape)
 
     def create_target_only_network(self) -> NBEATS:
-        backbone = SHAPES[backbone_name(self.freq, self.seasons[0])]
-        stacks = ["history", "stepwise" if "stepwise" in backbone["stacks"] else "generic"]
-        shape = {"width": _TARGET_ONLY_WIDTH, "layers": _TARGET_ONLY_LAYERS, "stacks": stacks}
-        if self.pretrained == "bundled" and self.horizon < backbone["horizon"]:
-            shape["horizon"] = backbone["horizon"]  # so that both read the same scaled windows
-        return self.create_network(**shape)
+        name, beside = backbone_name(self.freq, self.seasons[0]), self.pretrained == "bundled"
+        return self.create_network(**bundled.target_only_shape(name, self.horizon, beside))
 
     def load_bundled_network(self) -> ForecastNetwork:
         return load_backbone(backbone_name(self.freq, self.seasons[0]))

@@ -15,6 +15,8 @@ from gluonts_tfc.training.examples import Examples
 from gluonts_tfc.training.forecast_module import ForecastModule
 from gluonts_tfc.training.run import seeded
 
+_LEAST_HORIZON = 48  # the weights may later serve a longer horizon than this task's
+
 
 @dataclass(frozen=True)
 class Start:
@@ -48,7 +50,8 @@ def pretrain(
     with seeded(settings.run.seed):
         module = create_module(network := copy.deepcopy(start.latest))
     context = settings.windows(source, network).context_length
-    windows, size = Windows(source, context, network.horizon), 2 * settings.batch_size
+    horizon = network.one_pass(max(settings.task.horizon, _LEAST_HORIZON))
+    windows, size = Windows(source, context, horizon), 2 * settings.batch_size
     examples = Examples(windows, network.members, size, max(context // 3, 1), network.input_length)
     settings.fit("pre-training", module, examples, steps)
 
