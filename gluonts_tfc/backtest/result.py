@@ -45,7 +45,8 @@ class Backtest:
     def __str__(self) -> str:
         summaries = [report.summary() for report in self.reports]
         if len(summaries) > 1:
-            summaries = [f"Cut-off {number}. {text}" for number, text in enumerate(summaries, 1)]
+            blends = (text.partition("\n")[0] for text in summaries)
+            summaries = [f"Cut-off {number}. {text}" for number, text in enumerate(blends, 1)]
         parts = [as_text(self.scores), self._steps(), self._comparison(), "\n".join(summaries)]
         return "\n\n".join(filter(None, parts))
 

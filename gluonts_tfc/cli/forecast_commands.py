@@ -74,6 +74,7 @@ def add_commands(command: Command) -> None:
         metavar="MODEL",
         help="AutoETS, AutoTheta or Chronos-2, whose packages must be installed",
     )
+    _add_hierarchy(backtest, "also score the totals by these columns")
     add_outputs(backtest, "the forecasts beside the actual values", "a picture of the scores")
     add_forecaster(backtest)
 

@@ -43,7 +43,8 @@ def forecast(args: Namespace) -> None:
     data, hierarchy = planning.with_totals(args, _read_for(args, model))
     shown = _series_to_show(args, data)
     estimator = _create_estimator(args, data, model)
-    planning.check_plan(args, data, estimator.prediction_length, estimator.upper_bound)
+    planning.check_bound(args, estimator.upper_bound)
+    planning.check_sums(args, data, estimator.prediction_length)
     check_output_rows(args, len(data.train) * (1 if args.sum_over else estimator.prediction_length))
     if model is not None and _serves_as_it_is(args, model):
         note(args, f"Forecasting with {args.model} as it was saved")
@@ -82,9 +83,11 @@ def forecast(args: Namespace) -> None:
 
 def backtest(args: Namespace) -> None:
     check_outputs(args)
-    data = read_data(args)
+    args = planning.with_hierarchy_columns(args)
+    data, _ = planning.with_totals(args, read_data(args))
     model = _load_model(args)
     estimator = _create_estimator(args, data, model)
+    planning.check_bound(args, estimator.upper_bound)
     check_output_rows(args, len(data.train) * estimator.prediction_length * args.cutoffs)
     models = [estimator, *args.compare]
     result = backtesting.backtest(models, data, args.cutoffs, args.step, args.per_series)

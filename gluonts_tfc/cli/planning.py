@@ -29,9 +29,10 @@ def review(args: Namespace) -> None:
 
 
 def with_hierarchy_columns(args: Namespace) -> Namespace:
-    """The flags, with the hierarchy's columns among the static ones."""
+    """The flags, with the hierarchy's columns as static ones, and as the default ids of orders."""
     static = [*(args.static or ()), *(args.hierarchy or ())]
-    return Namespace(**vars(args) | {"static": static or None})
+    ids = args.id_column or (args.hierarchy if args.aggregate else None)
+    return Namespace(**vars(args) | {"static": static or None, "id_column": ids})
 
 
 def with_totals(
@@ -45,10 +46,13 @@ def with_totals(
     return TrainDatasets(data.metadata, hierarchy.series), hierarchy
 
 
-def check_plan(args: Namespace, data: TrainDatasets, steps: int, upper_bound: float | None) -> None:
-    """Refuse, before any training, what could not be added up."""
+def check_bound(args: Namespace, upper_bound: float | None) -> None:
     if args.hierarchy and upper_bound is not None:
         raise ValueError("An upper bound would cap the totals too. Drop it or --hierarchy.")
+
+
+def check_sums(args: Namespace, data: TrainDatasets, steps: int) -> None:
+    """Refuse, before any training, what could not be added up."""
     if args.samples and not (args.hierarchy or args.sum_over):
         raise ValueError("--samples is for --hierarchy and --sum-over. Add one of them.")
     for entry in data.train if args.sum_over else ():

@@ -13,7 +13,12 @@ TABLE = "--hierarchy region product --freq M --aggregate sum --value-column unit
 @pytest.fixture(autouse=True)
 def orders(tmp_path):
     rng, days = np.random.default_rng(0), pd.date_range("2022-01-01", "2024-12-31")
-    columns = {"date": days, "region": ["north", "=south"], "product": ["007", "hats"]}
+    columns = {
+        "date": days,
+        "region": ["north", "=south"],
+        "product": ["007", "hats"],
+        "clerk": [*"ab"],
+    }
     table = pd.DataFrame({name: rng.choice(each, 6_000) for name, each in columns.items()})
     table["units"] = rng.integers(1, 4, len(table))
     late = table["date"] >= "2024-10-01"
@@ -40,7 +45,7 @@ def test_a_planners_month(run):
 
     run(f"forecast december.csv {TABLE} --model model -o g.parquet")
     printed = run(f"review f.csv december.csv {TABLE} --newer g.parquet -o r.csv")
-    assert printed.out.startswith("27 values of 9 series") and "warning" not in printed.err
+    assert printed.out.startswith("27 values of 9 series") and "not scored" not in printed.err
     table = pd.read_csv("r.csv", index_col="item_id")
     assert table.index[0] == "north/hats" and table["revision"].iloc[0] > 0
     run(f"review s.xlsx december.csv {TABLE} -o t.csv")

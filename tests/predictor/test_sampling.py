@@ -89,7 +89,9 @@ def test_a_known_dependence_is_recovered(common, persistent):
 
 def test_normal_scores_follow_the_level_and_put_ties_in_the_middle():
     actuals = np.linspace(-1.5, 1.5, 7)
-    np.testing.assert_allclose(normal_scores(norm.ppf(LEVELS), actuals), actuals, rtol=0.06, atol=1e-9)
+    np.testing.assert_allclose(
+        normal_scores(norm.ppf(LEVELS), actuals), actuals, rtol=0.06, atol=1e-9
+    )
     mostly_zero = np.where(np.array(LEVELS) > 0.9, 1.0, 0.0)
     assert abs(normal_scores(mostly_zero, np.array(0.0))) < 0.15
 
