@@ -21,7 +21,8 @@ from gluonts_tfc.datsing.neighbours import NeighbourExamples, draw_stand_ins, fi
 from gluonts_tfc.estimator import TransferEstimator
 from gluonts_tfc.estimator.adaptation import data_sufficiency
 from gluonts_tfc.estimator.arguments import Arguments
-from gluonts_tfc.estimator.transfer import Source, shared_arguments
+from gluonts_tfc.estimator.options import shared_arguments
+from gluonts_tfc.estimator.transfer import Source
 from gluonts_tfc.members.adjustment import Adjustment, Forecaster
 from gluonts_tfc.members.network import NeighbourTable
 from gluonts_tfc.network import ForecastNetwork

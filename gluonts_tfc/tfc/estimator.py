@@ -10,7 +10,7 @@ from gluonts.transform import Transformation
 from gluonts_tfc.core.task import Loss
 from gluonts_tfc.estimator import TransferEstimator
 from gluonts_tfc.estimator.arguments import Arguments
-from gluonts_tfc.estimator.transfer import shared_arguments
+from gluonts_tfc.estimator.options import shared_arguments
 from gluonts_tfc.network import ForecastNetwork
 from gluonts_tfc.tfc.lightning_module import PretrainingModule
 from gluonts_tfc.tfc.module import TFCNetwork
