@@ -1,1 +1,1 @@
-"""Few-label classification, beside MiniRocket and ablations."""
+"""Classification on the UCR and UEA archives and on six few-label tasks, beside peers."""

@@ -1,70 +1,98 @@
-"""Run the classification tasks: `python -m evaluation.classification --data FOLDER`."""
+"""Score classification: `python -m evaluation.classification --data FOLDER RUN`.
+
+FOLDER holds ucr/, with sets.csv and an .npz file a set, signals/, and for pre-training corpus/.
+"""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from estimators.tfc.train import build_pool
 from evaluation.classification import methods
-from evaluation.classification.tasks import TASKS, TRANSFERS, load_task
+from evaluation.classification.tasks import GROUPS, Task, load_task, published, task_names
 from evaluation.results_file import RESULTS, markdown, mean_and_spread, record
-from gluonts_tfc.datasets import load_recordings
-from gluonts_tfc.tfc import TFCEncoder
+from gluonts_tfc.tfc import Preset, TFCEncoder
+from gluonts_tfc.tfc.losses import Objective
 
-_KEYS = ["source", "task", "method", "seed"]
-_RUNS = ["peers", "TF-C", "random weights", "no consistency"]
-
-
-def measure(
-    folder: Path, run: str, source: str, seed: int, validation: bool
-) -> Iterator[tuple[str, methods.Result]]:
-    """One pre-training on the pool `source`, scored on each task that it serves."""
-    own = load_task(folder, source, seed, validation)
-    if run == "peers":
-        yield from ((source, result) for result in methods.evaluate_peers(own, seed))
-        return
-    encoder = TFCEncoder(methods.PRETRAININGS[run], random_state=seed)
-    encoder.fit(load_recordings(folder / f"{source}.npz", ("source", "train")).series)
-    for name in [source, *TRANSFERS.get(source, [])]:
-        task = load_task(folder, name, seed, validation)
-        yield from ((name, result) for result in methods.evaluate_encoder(run, encoder, task))
-    if run == "TF-C":
-        yield source, methods.evaluate_fine_tuning(encoder, own)
+_KEYS = ["group", "task", "method", "labels", "seed"]
+_SHORT = 1_000  # steps, for the ablations that need a pre-training of their own
+_PRETRAININGS = {
+    "random weights": Preset(steps=0),
+    "short": Preset(steps=_SHORT),
+    "short, no consistency": Preset(steps=_SHORT, objective=Objective(contrastive_weight=1.0)),
+    "paper preset": "paper",
+}
 
 
-def summarise(table: pd.DataFrame) -> None:
-    own = table[table.source == table.task]
-    transfers = table[table.source != table.task].assign(task=table.source + " > " + table.task)
-    for column in table.columns.drop(_KEYS):
-        for rows in (own, transfers) if column == "F1" else (own,):
-            seeds = rows.pivot_table(column, ["method", "seed"], "task")
-            seeds["mean"] = seeds.mean(axis=1, skipna=False)
-            cells = seeds.groupby("method").agg(mean_and_spread)
-            print(f"\n{column}, with its deviation over seeds\n\n{markdown(cells)}")
+def runs(folder: Path) -> dict[str, Callable[[Task], Iterable[methods.Row]]]:
+    pool = cache(lambda: build_pool(folder / "corpus", 0))
+    trained = cache(lambda name: TFCEncoder(_PRETRAININGS[name], pretrained=None).fit(pool()))
+
+    def speed(task: Task) -> list[methods.Row]:
+        warm_up()
+        rows = [methods.whole(task, method) for method in ("TF-C", "MultiRocket-Hydra")]
+        return [row | {"method": f"timed {row['method']}"} for row in rows]
+
+    @cache
+    def warm_up() -> None:  # the peer's compilation is not held against it
+        X, y = np.random.default_rng(0).normal(size=(8, 1, 40)).astype("float32"), np.arange(8) % 2
+        for method in ("TF-C", "MultiRocket-Hydra"):
+            methods.whole(Task("", X, y, X, y, X), method)
+
+    return {
+        "TF-C": lambda task: [methods.whole(task, "TF-C")],
+        "bundled": lambda task: methods.probed(
+            task, "bundled", TFCEncoder(steps=0).fit(task.train), (0, 1, 5), sides=True
+        ),
+        "own pool": lambda task: methods.probed(
+            task, "own pool", TFCEncoder().fit(task.pool), (5,)
+        ),
+        **{
+            name: lambda task, name=name: methods.probed(task, name, trained(name), (0,))
+            for name in _PRETRAININGS
+        },
+        "MiniRocket": methods.minirocket,
+        "speed": speed,
+        "faults": methods.faults,
+        "no labels": methods.unsupervised,
+    }
+
+
+def summarise(table: pd.DataFrame, sets: pd.DataFrame) -> None:
+    for group, rows in table.groupby("group"):
+        by_method = rows.groupby(["method", "labels"] if group != "signals" else "method")
+        means = by_method[rows.columns.drop(_KEYS)].mean().dropna(axis=1, how="all").round(4)
+        print(f"\n{group}\n\n{markdown(means.assign(sets=by_method['task'].nunique()))}")
+        if group == "signals":
+            seeds = rows.pivot_table("F1", ["method", "seed"], "task")
+            print(f"\nMacro F1\n\n{markdown(seeds.groupby('method').agg(mean_and_spread))}")
+        else:
+            peers = sets.loc[sets["group"] == group, ["HC2", "MRHydra", "MiniRocket", "TS2Vec"]]
+            print("\nPublished:", peers.mean(skipna=False).dropna().round(4).to_dict())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder of the .npz files")
-    parser.add_argument("--sources", nargs="+", choices=TASKS, default=TASKS)
-    parser.add_argument(
-        "--runs", nargs="*", choices=["peers", *methods.PRETRAININGS], default=_RUNS
-    )
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("runs", nargs="*", metavar="RUN", help=", ".join(runs(Path())))
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=["ucr"])
+    parser.add_argument("--tasks", nargs="+", help="only these of the groups")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="only every Nth task")
     parser.add_argument("--validation", action="store_true", help="leave the test splits unread")
     arguments = parser.parse_args()
     path = RESULTS / f"classification{'_validation' * arguments.validation}.csv"
-    for run in arguments.runs:
-        for seed in arguments.seeds:
-            for source in arguments.sources:
-                results = measure(arguments.data, run, source, seed, arguments.validation)
-                rows = [
-                    {"source": source, "task": task, "method": method, "seed": seed, **scores}
-                    for task, (method, scores) in results
-                ]
-                record(path, _KEYS, rows)
-    summarise(pd.read_csv(path))
+    known = runs(arguments.data)
+    for run in [known[name] for name in arguments.runs]:
+        for group in arguments.groups:
+            for name in task_names(arguments.data, group)[:: arguments.every]:
+                if name in (arguments.tasks or [name]):
+                    rows = run(load_task(arguments.data, name, arguments.validation))
+                    record(path, _KEYS, [{"group": group, "task": name, **row} for row in rows])
+    summarise(pd.read_csv(path), published(arguments.data))
 
 
 if __name__ == "__main__":

@@ -1,77 +1,143 @@
-"""TF-C, its ablations and its peers, as functions from a task to scores."""
+"""TF-C, its ablations and its peers, as functions from a task to rows of scores."""
 
+import time
 from collections.abc import Iterator
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
+from scipy.signal import resample_poly
 from sklearn.cluster import KMeans
-from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
-from evaluation.classification.tasks import Task
-from gluonts_tfc.tfc import PRESETS, Preset, TFCClassifier, TFCEncoder
-from gluonts_tfc.tfc.losses import Objective
+from evaluation.classification.tasks import SEEDS, SIGNALS, Task
+from gluonts_tfc.tfc import TFCClassifier, TFCDetector, TFCEncoder
 from gluonts_tfc.tfc.probe import fit_probe
+from gluonts_tfc.tfc.readout import describe, in_turn
+from gluonts_tfc.tfc.reference import Reference, sketch, trust
+from gluonts_tfc.tfc.signals import read_signals
 
-PRETRAININGS = {
-    "TF-C": Preset(),
-    "random weights": Preset(steps=0),
-    "no consistency": replace(Preset(), objective=Objective(contrastive_weight=1.0)),
-    "paper preset": PRESETS["paper"],
+Row = dict[str, Any]
+_TIME = ("mean", "peak", "position", "regularity", "period")
+# The kinds of parts that the probe reads. The paper's network has its two projections alone.
+_SIDES = {
+    "": ("level", *_TIME, "spectrum"),
+    ", time only": ("level", *_TIME),
+    ", frequency only": ("level", "spectrum"),
 }
-# Without the consistency loss the two encoders share no loss, so each was trained as if alone.
-_ONE_DOMAIN = {
-    "time only": ["level", "mean", "peak", "position", "regularity", "period"],
-    "frequency only": ["level", "spectrum"],
-}
-_CANDIDATES = 100
-
-Result = tuple[str, dict[str, float]]
 
 
-def evaluate_encoder(name: str, encoder: TFCEncoder, task: Task) -> Iterator[Result]:
-    """The scores of the pre-training `name`, and of the ablations that follow from it."""
-    train, test = encoder.transform_parts(task.train), encoder.transform_parts(task.test)
-    variants = {name: list(train)} | (_ONE_DOMAIN if name == "no consistency" else {})
-    for method, parts in variants.items():
-        probe = fit_probe([train[part] for part in parts], task.train_labels)
-        embeddings = np.hstack([test[part] for part in parts])
-        with torch.no_grad():
-            scores = task.score(probe(torch.from_numpy(embeddings)).double().softmax(1).numpy())
-        if method == name:
-            scores |= {"retrieval": retrieval(test["shared_time"], test["shared_frequency"])}
-            scores |= clustering(embeddings, task, encoder.random_state)
-        yield method, scores
+def whole(task: Task, method: str) -> Row:
+    """A classifier at its defaults on all labels, as users run it, with its CPU time."""
+    from aeon.classification.convolution_based import MultiRocketHydraClassifier
+
+    start = time.process_time()
+    if method == "TF-C":
+        table = TFCClassifier().fit(task.train, task.train_labels).predict_frame(task.test)
+        scores = task.score(table.filter(like="p_").to_numpy())
+        scores["unusual"] = table["unusual"].mean()
+    else:
+        peer = MultiRocketHydraClassifier(random_state=0).fit(task.train, task.train_labels)
+        scores = {"accuracy": peer.score(task.test, task.test_labels)}
+    return {
+        "method": method,
+        "labels": 0,
+        "seed": 0,
+        **scores,
+        "seconds": time.process_time() - start,
+    }
 
 
-def evaluate_fine_tuning(encoder: TFCEncoder, task: Task) -> Result:
-    classifier = TFCClassifier(encoder, fine_tune=True, random_state=encoder.random_state)
-    classifier.fit(task.train, task.train_labels)
-    return "TF-C fine-tuned", task.score(classifier.predict_proba(task.test))
+def draws(task: Task, counts: tuple[int, ...]) -> list[tuple[int, int]]:
+    """Labels a class, and the seed that draws them. A signal task has its own number."""
+    counts = (SIGNALS[task.name],) if task.name in SIGNALS else counts
+    return [(count, seed) for count in counts for seed in (SEEDS if count else (0,))]
 
 
-def evaluate_peers(task: Task, seed: int) -> Iterator[Result]:
+@torch.no_grad()
+def probed(
+    task: Task, method: str, encoder: TFCEncoder, counts: tuple[int, ...], sides: bool = False
+) -> Iterator[Row]:
+    """The classifier's read-out for several draws and choices of parts, embedding each row once."""
+    network, train, test = encoder.network_, read_signals(task.train), read_signals(task.test)
+    wanted = {draw: task.draw(*draw) for draw in draws(task, counts)}
+    used = np.unique(np.concatenate(list(wanted.values())))
+    parts = describe(network, train.take(torch.from_numpy(used)), train.task_lengths)
+    sketches, models = sketch(parts, train.channels), {}
+    for (count, seed), rows in wanted.items():
+        places = used.searchsorted(rows)
+        reference = Reference.fit(*(each[places] for each in sketches))
+        for side in _SIDES if sides and (not count or task.name in SIGNALS) else [""]:
+            names = [name for name in parts if name.partition("/")[0] in _SIDES[side]] or [*parts]
+
+            def read(some: np.ndarray, names: list[str] = names, places: Any = places) -> list:
+                return [parts[name][places[some]] for name in names]
+
+            probe = fit_probe(read, task.train_labels[rows])
+            models[method + side, count, seed] = names, probe, reference, []
+    for some in in_turn(test):
+        parts = describe(network, some, train.task_lengths)
+        sketches = sketch(parts, train.channels)
+        for names, probe, reference, found in models.values():
+            sure = probe([parts[name] for name in names]).softmax(1)
+            kept = trust(reference.distances(*sketches).amin(1))[:, None]
+            found.append(kept * sure + (1 - kept) / sure.shape[1])
+    for (name, count, seed), (*_, found) in models.items():
+        yield {
+            "method": name,
+            "labels": count,
+            "seed": seed,
+            **task.score(torch.cat(found).numpy()),
+        }
+
+
+def minirocket(task: Task) -> Iterator[Row]:
     from aeon.classification.convolution_based import MiniRocketClassifier
 
-    rocket = MiniRocketClassifier(random_state=seed).fit(task.train, task.train_labels)
-    # Its own probabilities are only 0 or 1, which would understate the areas under the curves.
-    margins = rocket.pipeline_.decision_function(task.test)
-    yield "MiniRocket", task.score(margins if margins.ndim == 2 else np.c_[-margins, margins])
-    yield "log deviation", clustering(np.log(task.test.std(-1)), task, seed)
+    for count, seed in draws(task, (5,)):
+        rows = task.draw(count, seed)
+        peer = MiniRocketClassifier(random_state=seed).fit(
+            task.train[rows], task.train_labels[rows]
+        )
+        scores = task.score(peer.predict_proba(task.test)) | {"confidence": np.nan}  # always 1
+        yield {"method": "MiniRocket", "labels": count, "seed": seed, **scores}
 
 
-def retrieval(time: np.ndarray, frequency: np.ndarray) -> float:
-    """How often a time embedding's nearest frequency embedding, among 100, is its own."""
-    order = np.random.default_rng(0).permutation(len(time))
-    groups = order[: len(order) - len(order) % _CANDIDATES].reshape(-1, _CANDIDATES)
-    nearest = (time[groups] @ frequency[groups].swapaxes(1, 2)).argmax(-1)
-    return float(np.mean(nearest == np.arange(_CANDIDATES))) if len(groups) else np.nan
-
-
-def clustering(embeddings: np.ndarray, task: Task, seed: int) -> dict[str, float]:
-    kmeans = KMeans(task.test_labels.max() + 1, n_init=3, random_state=seed)
-    clusters = kmeans.fit_predict(embeddings)
-    return {
-        "ARI": adjusted_rand_score(task.test_labels, clusters),
-        "NMI": normalized_mutual_info_score(task.test_labels, clusters),
+def faults(task: Task) -> Iterator[Row]:
+    """One classifier, on test recordings that are spoilt in several ways."""
+    classifier = TFCClassifier().fit(task.train, task.train_labels, sampling_rate=1)
+    X = task.test
+    first, fast = np.arange(X.shape[1])[:, None] == 0, resample_poly(X, 4, 1, 2, padtype="line")
+    spoilt = {
+        "as recorded": (X, None),
+        "first channel NaN": (np.where(first, np.nan, X), None),
+        "first channel stuck": (np.where(first, X[..., :1], X), None),
+        "units times 9.81": (9.81 * X, None),
+        "units times 1,000": (1_000 * X, None),
+        "four times the rate": (fast[..., : X.shape[2]], None),
+        "four times the rate, stated": (fast, 4),
     }
+    for fault, (series, rate) in spoilt.items():
+        table = classifier.predict_frame(series, rate)
+        scores = task.score(table.filter(like="p_").to_numpy())
+        yield {
+            "method": fault,
+            "labels": 0,
+            "seed": 0,
+            **scores,
+            "unusual": table["unusual"].mean(),
+        }
+
+
+def unsupervised(task: Task) -> Iterator[Row]:
+    """On 2,000 test rows: class 1 as an anomaly among the others, and k-means."""
+    rows = np.random.default_rng(0).permutation(len(task.test))[:2_000]
+    X, labels = task.test[rows], task.test_labels[rows]
+    detector = TFCDetector().fit(task.train[task.train_labels != 1])
+    embeddings = detector.encoder_.transform(X)
+    clusters = KMeans(labels.max() + 1, n_init=3, random_state=0).fit_predict(embeddings)
+    scores = {
+        "AUROC": roc_auc_score(labels == 1, detector.anomaly_score(X)),
+        "ARI": adjusted_rand_score(labels, clusters),
+    }
+    yield {"method": "no labels", "labels": 0, "seed": 0, **scores}

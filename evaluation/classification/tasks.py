@@ -1,62 +1,75 @@
-"""The six classification tasks, and how predictions on them are scored."""
+"""The classification tasks, and how predictions on them are scored."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from sklearn import metrics
-from sklearn.model_selection import train_test_split
+import pandas as pd
+from sklearn.metrics import f1_score
 
-# Labels used for each class. `None` is all of the training split.
-LABELS_A_CLASS = {
-    "epilepsy": None,
-    "gesture": None,
-    "emg": None,
-    "har": 10,
-    "ecg": 25,
-    "bearing": 2,
-}
-TASKS = list(LABELS_A_CLASS)
-# Besides its own task, an encoder from each of these pools serves these others.
-TRANSFERS = {"har": ["gesture"], "ecg": ["epilepsy", "gesture", "emg", "har", "bearing"]}
+# Labels used for each class in the six signal tasks. 0 is all of the training split.
+SIGNALS = {"epilepsy": 0, "gesture": 0, "emg": 0, "har": 10, "ecg": 25, "bearing": 2}
+SEEDS = (0, 1, 2)
+GROUPS = ("ucr", "ucr-other", "uea", "signals")
 
 
 @dataclass(frozen=True)
 class Task:
+    name: str
     train: np.ndarray  # (series, channels, time)
     train_labels: np.ndarray  # 0, 1, ...
     test: np.ndarray
     test_labels: np.ndarray
+    pool: np.ndarray
 
-    def score(self, scores: np.ndarray) -> dict[str, float]:
-        """Score (series, classes), higher for likelier. All but accuracy are means over classes."""
-        predicted = scores.argmax(1)
-        indicators = np.eye(scores.shape[1])[self.test_labels]
+    def draw(self, labels_a_class: int, seed: int) -> np.ndarray:
+        """Training rows: that many of each class, or all that it has. 0 takes every row."""
+        if not labels_a_class:
+            return np.arange(len(self.train))
+        members = (np.flatnonzero(self.train_labels == each) for each in set(self.train_labels))
+        return np.concatenate(
+            [
+                np.random.default_rng(seed).choice(rows, min(labels_a_class, len(rows)), False)
+                for rows in members
+            ]
+        )
+
+    def score(self, probabilities: np.ndarray) -> dict[str, float]:
+        predicted = probabilities.argmax(1)
         return {
-            "accuracy": metrics.accuracy_score(self.test_labels, predicted),
-            "F1": metrics.f1_score(self.test_labels, predicted, average="macro"),
-            "AUROC": metrics.roc_auc_score(indicators, scores),
-            "AUPRC": metrics.average_precision_score(indicators, scores),
+            "accuracy": np.mean(predicted == self.test_labels),
+            "F1": f1_score(self.test_labels, predicted, average="macro"),
+            "confidence": probabilities.max(1).mean(),
         }
 
 
-def load_task(folder: Path, name: str, seed: int, validation: bool = False) -> Task:
-    """With `validation`, a third of the training split stands in for the test split."""
-    with np.load(folder / f"{name}.npz") as arrays:
-        train, labels = arrays["X_train"], arrays["y_train"]
+def published(folder: Path) -> pd.DataFrame:
+    """Each archive set's group, and the peers' published accuracies."""
+    sets = pd.read_csv(folder / "ucr" / "sets.csv", index_col="name")
+    groups = sets["archive"].str.lower()
+    return sets.assign(group=groups.where(sets["HC2"].notna(), groups + "-other"))
+
+
+def task_names(folder: Path, group: str) -> list[str]:
+    sets = published(folder)
+    return list(SIGNALS if group == "signals" else sets.index[sets["group"] == group])
+
+
+def load_task(folder: Path, name: str, validation: bool = False) -> Task:
+    """With `validation`, a third of each class's training rows stands in for the test split."""
+    with np.load(folder / ("signals" if name in SIGNALS else "ucr") / f"{name}.npz") as arrays:
+        train = arrays["X_train"].astype(np.float32)
+        classes, labels = np.unique(arrays["y_train"], return_inverse=True)
         if validation:
-            train, test, labels, test_labels = train_test_split(
-                train, labels, test_size=1 / 3, stratify=labels, random_state=seed
+            shuffled = pd.Series(labels).sample(frac=1, random_state=0)
+            held = (shuffled.groupby(shuffled).cumcount() % 3 == 1).sort_index().to_numpy()
+            train, labels, test, test_labels = (
+                train[~held],
+                labels[~held],
+                train[held],
+                labels[held],
             )
         else:
-            test, test_labels = arrays["X_test"], arrays["y_test"]
-    classes, labels = np.unique(labels, return_inverse=True)
-    if count := LABELS_A_CLASS[name]:
-        members = (np.flatnonzero(labels == label) for label in range(len(classes)))
-        rows = np.concatenate(
-            [np.random.default_rng(seed).choice(each, count, replace=False) for each in members]
-        )
-        train, labels = train[rows], labels[rows]
-    return Task(
-        train.astype(np.float32), labels, test.astype(np.float32), classes.searchsorted(test_labels)
-    )
+            test = arrays["X_test"].astype(np.float32)
+            test_labels = classes.searchsorted(arrays["y_test"])
+        return Task(name, train, labels, test, test_labels, arrays.get("X_source", train))

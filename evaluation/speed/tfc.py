@@ -37,7 +37,7 @@ def _inference(shape: tuple[int, int, int]) -> list[dict[str, Any]]:
 
     X = _signals(shape)
     train, labels = X[:20], np.arange(20) % 2
-    ours = TFCClassifier(TFCEncoder(steps=0)).fit(train, labels)
+    ours = TFCClassifier().fit(train, labels)
     peer = MiniRocketClassifier(n_jobs=torch.get_num_threads(), random_state=0).fit(train, labels)
     pairs = {
         "TFCEncoder.transform": (ours.encoder_.transform, peer.pipeline_[0].transform),
@@ -53,7 +53,7 @@ def _inference(shape: tuple[int, int, int]) -> list[dict[str, Any]]:
 
 def _pretraining(pool: np.ndarray, steps: int) -> dict[str, Any]:
     """The same network, losses, crops and batch on both sides. Ours includes Lightning's set-up."""
-    preset = Preset(steps=steps, batch_size=128)
+    preset = Preset(steps=steps, batch_size=64)
     TFCEncoder(replace(preset, steps=3), progress_bar=False).fit(pool)  # warms both sides up
     ours = measure(lambda: TFCEncoder(preset, progress_bar=False).fit(pool))
     plain = measure(lambda: _plain_loop(pool, preset))
@@ -62,7 +62,7 @@ def _pretraining(pool: np.ndarray, steps: int) -> dict[str, Any]:
 
 
 def _plain_loop(pool: np.ndarray, preset: Preset) -> None:
-    network = TFCModel(1, preset.architecture)
+    network = TFCModel(1, preset.architecture, preset.multiscale)
     optimizer = torch.optim.AdamW(network.parameters(), preset.lr)
     sampler = ViewSampler(read_signals(pool), 1, preset)
     for step in range(preset.steps):

@@ -50,27 +50,29 @@ class Scale:
 
 @dataclass(frozen=True)
 class Permute:
-    """Cut at random points into at most `segments` pieces, and shuffle those."""
+    """Cut at random points into at most `segments` pieces, and reorder those."""
 
     segments: int = 4
 
     def __call__(self, series: Tensor) -> Tensor:
         count, _, length = series.shape
-        cuts = torch.randint(length, (count, self.segments - 1, 1), device=series.device)
+        cuts = torch.randint(1, max(length, 2), (count, self.segments - 1, 1), device=series.device)
         segment = (_time(series) >= cuts).sum(1)
         rank = torch.rand(count, self.segments, device=series.device).gather(1, segment)
-        return _read_at(series, rank.argsort(stable=True)[:, None])
+        in_order = (rank.diff() >= 0).all(1, keepdim=True)
+        return _read_at(series, rank.where(~in_order, -rank).argsort(stable=True)[:, None])
 
 
 @dataclass(frozen=True)
 class Shift:
-    """Rotate in time, either way, by at most this `share` of the length."""
+    """Rotate in time, either way, by at least a point and at most this `share` of the length."""
 
     share: float = 0.1
 
     def __call__(self, series: Tensor) -> Tensor:
         length = series.shape[-1]
-        shift = (_uniform(series, -self.share, self.share) * length).round().long()
+        shift = _uniform(series, -self.share, self.share) * length
+        shift = shift.abs().round().clamp(min=1).copysign(shift).long()
         return _read_at(series, (_time(series) + shift) % length)
 
 
@@ -128,7 +130,9 @@ class RemoveFrequencies:
     count: int = 1
 
     def __call__(self, amplitudes: Tensor) -> Tensor:
-        chosen = torch.rand_like(amplitudes).topk(min(self.count, amplitudes.shape[-1])).indices
+        present = amplitudes > 1e-3 * amplitudes.amax(-1, keepdim=True)  # these come first
+        lots = torch.rand_like(amplitudes) + present
+        chosen = lots.topk(min(self.count, amplitudes.shape[-1])).indices
         return amplitudes.scatter(-1, chosen, 0.0)
 
 

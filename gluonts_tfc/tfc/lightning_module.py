@@ -1,5 +1,8 @@
 """TF-C's training: self-supervised, on labels, and beside a forecast loss."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
@@ -15,7 +18,7 @@ from gluonts_tfc.training.forecast_module import ForecastModule
 from gluonts_tfc.training.module import TrainingModule
 from gluonts_tfc.training.run import TrainingRun, seeded
 
-_CALIBRATION_BATCHES = 8
+_CALIBRATION_BATCHES = 12
 _WEIGHT_DECAY = 0.3
 _VIEWS_PER_BATCH = 64
 
@@ -27,68 +30,74 @@ def views_loss(network: TFCModel, objective: Objective, batch: dict[str, Tensor]
 
 
 class TFCLightningModule(TrainingModule):
-    """Minimises TF-C's loss on batches of views."""
+    """Minimises TF-C's loss on batches of views.
 
-    def __init__(self, network: TFCModel, objective: Objective, lr: float) -> None:
+    A `pretrained` network keeps its batch statistics, which a small pool would ruin.
+    """
+
+    def __init__(
+        self, network: TFCModel, objective: Objective, lr: float, pretrained: bool
+    ) -> None:
         super().__init__(lr, _WEIGHT_DECAY)
         self.network = network
         self.objective = objective
+        self.pretrained = pretrained
         self.description = repr(objective)  # tells one run's checkpoint from another's
+
+    def train(self, mode: bool = True) -> "TFCLightningModule":
+        super().train(mode)
+        self.network.train(mode and not self.pretrained)
+        return self
+
+    def shard(self) -> tuple[int, int]:
+        """This process's rank, and the number of ranks."""
+        return self.global_rank, self._trainer.world_size if self._trainer else 1
 
     def losses(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         loss = views_loss(self.network, self.objective, batch)
         return loss, loss
 
 
-def pretrain(signals: Signals, preset: Preset, run: TrainingRun) -> TFCModel:
-    """A network trained from random weights, on the CPU and in evaluation mode."""
+def pretrain(
+    signals: Signals, preset: Preset, run: TrainingRun, start: TFCModel | None = None
+) -> TFCModel:
+    """Train `start` in place, or else random weights. The result is on the CPU, for evaluation."""
     with seeded(run.seed):
-        network = TFCModel(signals.joint_channels, preset.architecture)
-    sampler = ViewSampler(signals, network.channels, preset)
+        channels = 1 if preset.multiscale else signals.joint_channels
+        network = start or TFCModel(channels, preset.architecture, preset.multiscale)
+    channels, preset = network.channels, replace(preset, multiscale=network.multiscale)
     if preset.steps:
-        module = TFCLightningModule(network, preset.objective, preset.lr)
+        module = TFCLightningModule(network, preset.objective, preset.lr, start is not None)
+        sampler = ViewSampler(signals, channels, preset, module.shard)
         run.fit("pre-training", module, sampler, preset.steps)
-    # Training's running statistics describe short, distorted crops, and differ between ranks.
-    with seeded(run.seed):
-        update_bn((rescale(sampler.crops(1.0)[0]) for _ in range(_CALIBRATION_BATCHES)), network)
+    if start is None:
+        # Training's running statistics describe short, distorted crops, and differ between ranks.
+        sampler = ViewSampler(signals, channels, preset)
+        with seeded(run.seed):
+            crops = (torch.cat(sampler.crops(1.0)) for _ in range(_CALIBRATION_BATCHES))
+            update_bn(map(rescale, crops), network)
     return network.eval()
 
 
-def describe(network: TFCModel, signals: Signals, rows: Tensor) -> dict[str, Tensor]:
-    """The parts of these series' embeddings, with those of each channel group side by side."""
-    device = next(network.parameters()).device
-    parts: dict[str, Tensor] = {}
-    for batch in signals.batches(rows):
-        series, levels = signals.whole(rows[batch], network.channels)
-        for name, part in network.describe(series.to(device), levels.to(device)).items():
-            part = part.reshape(len(batch), -1)
-            if name not in parts:
-                parts[name] = part.new_empty(len(rows), part.shape[1])
-            parts[name][batch] = part
-    return parts
-
-
 class FineTuningModule(TFCLightningModule):
-    """Adds the cross-entropy of a linear `head` on the series at `batch["rows"]`."""
+    """Adds the cross-entropy of a `head` on what `read` gives for `batch["rows"]`."""
 
     replayable = False  # each step copies its series from the host
 
     def __init__(
-        self, network: TFCModel, head: nn.Module, signals: Signals, objective: Objective, lr: float
+        self,
+        network: TFCModel,
+        head: nn.Module,
+        read: Callable[[Tensor], list[Tensor]],
+        objective: Objective,
+        lr: float,
     ) -> None:
-        super().__init__(network, objective, lr)
+        super().__init__(network, objective, lr, pretrained=True)
         self.head = head
-        self.signals = signals
-
-    def train(self, mode: bool = True) -> "FineTuningModule":
-        # A few labelled series would ruin the batch statistics that the head was fitted to.
-        super().train(mode)
-        self.network.eval()
-        return self
+        self.read = read
 
     def losses(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-        parts = describe(self.network, self.signals, batch["rows"].cpu())
-        loss = cross_entropy(self.head(torch.cat(list(parts.values()), 1)), batch["labels"])
+        loss = cross_entropy(self.head(self.read(batch["rows"].cpu())), batch["labels"])
         return loss + views_loss(self.network, self.objective, batch), loss
 
 

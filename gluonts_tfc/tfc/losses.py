@@ -1,14 +1,30 @@
 """The contrastive and consistency losses of TF-C (Zhang et al., NeurIPS 2022)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.distributed as distributed
 from torch import Tensor
-from torch.distributed.nn.functional import all_gather
 from torch.nn.functional import cross_entropy, normalize
 
 from gluonts_tfc.tfc.module import Embeddings
+
+
+class _Gather(torch.autograd.Function):
+    """All ranks' rows, with gradients. torch has no public function for that any more."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor) -> Tensor:
+        shares = [torch.empty_like(rows) for _ in range(distributed.get_world_size())]
+        distributed.all_gather(shares, rows.contiguous())
+        return torch.cat(shares)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+        total = gradient.clone(memory_format=torch.contiguous_format)
+        distributed.all_reduce(total)
+        return total.chunk(distributed.get_world_size())[distributed.get_rank()]
 
 
 def nt_xent(first: Tensor, second: Tensor, temperature: float) -> Tensor:
@@ -20,7 +36,7 @@ def nt_xent(first: Tensor, second: Tensor, temperature: float) -> Tensor:
     own = normalize(torch.cat([first, second]).float())
     candidates, offset = own, 0
     if distributed.is_initialized():
-        candidates, offset = torch.cat(all_gather(own)), distributed.get_rank() * len(own)
+        candidates, offset = _Gather.apply(own), distributed.get_rank() * len(own)
     logits = (own / temperature) @ candidates.T
     logits.diagonal(offset).fill_(-torch.inf)
     partners = torch.arange(len(own), device=own.device).roll(len(first)) + offset
@@ -44,7 +60,7 @@ class Objective:
         one hinges each term at zero, averages them, and adds the original pair's own distance.
     """
 
-    temperature: float = 0.3
+    temperature: float = 0.15
     contrastive_weight: float = 0.5
     margin: float = 0.0
     anchored: bool = True

@@ -10,12 +10,10 @@ from torch.nn.functional import normalize
 
 from gluonts_tfc.network import Encoding, EnsembleLinear, ForecastNetwork
 from gluonts_tfc.network.scaling import LINE_COUNT, PROFILE_COUNT, Window
-from gluonts_tfc.tfc.pooling import amplitude_spectrum, band_power, rhythm, segment_means
+from gluonts_tfc.tfc.pooling import amplitude_spectrum, band_power, means, peaks, segment_means
 
 Norm = Callable[[int], nn.Module]
-_TIME_SEGMENTS = 6
 _FREQUENCY_SEGMENTS = 8
-_LEVEL_BANDS = 7
 
 
 class Block(NamedTuple):
@@ -34,7 +32,7 @@ class Architecture:
     Parameters
     ----------
     time_blocks, frequency_blocks
-        The three blocks of each encoder.
+        The blocks of each encoder.
     bands
         The frequency encoder reads the log power in this many bands. With `None` it reads the
         amplitude of every frequency.
@@ -47,14 +45,15 @@ class Architecture:
         keeps no statistics that could go stale in adaptation.
     """
 
-    time_blocks: tuple[Block, ...] = (Block(32, 15, 2), Block(48, 7, 2), Block(96, 7, 1))
-    frequency_blocks: tuple[Block, ...] = (
-        Block(16, 7, 2),
-        Block(32, 5, 2, pool=False),
-        Block(32, 5, 2, pool=False),
+    time_blocks: tuple[Block, ...] = (
+        Block(32, 9, 1),
+        Block(64, 5, 1),
+        Block(128, 5, 1),
+        Block(160, 3, 1, pool=False),
     )
+    frequency_blocks: tuple[Block, ...] = (Block(32, 7, 1), Block(48, 5, 1), Block(64, 3, 1))
     bands: int | None = 128
-    projector: tuple[int, int] = (256, 128)
+    projector: tuple[int, int] = (128, 64)
     shared_only: bool = False
     batch_norm: bool = True
 
@@ -97,12 +96,16 @@ class ConvolutionalEncoder(nn.Module):
 
 
 class TFCModel(nn.Module):
-    """Embeds series of `channels` channels and of any length, scaled to about unit variance."""
+    """Embeds series of `channels` channels and of any length, scaled to about unit variance.
 
-    def __init__(self, channels: int, architecture: Architecture) -> None:
+    A `multiscale` network has one channel, and is trained and read on the forms of `scales.py`.
+    """
+
+    def __init__(self, channels: int, architecture: Architecture, multiscale: bool = False) -> None:
         super().__init__()
         self.channels = channels
         self.architecture = architecture
+        self.multiscale = multiscale
         norm: Norm = nn.BatchNorm1d if architecture.batch_norm else nn.LayerNorm
         self.time_encoder = ConvolutionalEncoder(channels, architecture.time_blocks, norm)
         # One more channel tells the convolutions which frequency they are at.
@@ -120,38 +123,10 @@ class TFCModel(nn.Module):
     def forward(self, series: Tensor, amplitudes: Tensor | None = None) -> Embeddings:
         """Embed `series` (batch, channels, time) and `amplitudes`, by default their spectra."""
         amplitudes = amplitude_spectrum(series) if amplitudes is None else amplitudes
-        return self._project(_means(self.time_encoder(series)), self._read_spectrum(amplitudes))
+        return self.project(self.time_encoder(series), self.read_spectrum(amplitudes))
 
-    def describe(self, series: Tensor, levels: Tensor) -> dict[str, Tensor]:
-        """The named parts of the embedding for downstream tasks, (batch, features) each.
-
-        `levels` (batch, channels, 3) is what scaling took away, with the log of each channel's
-        divisor first. Parts are scaled so that the larger ones do not drown the others.
-        """
-        amplitudes = amplitude_spectrum(series)
-        maps = self.time_encoder(series)
-        means, spectrum = _means(maps), self._read_spectrum(amplitudes)
-        embeddings = self._project(means, spectrum)
-        shared = {
-            "shared_time": normalize(embeddings.shared_time) / 5,
-            "shared_frequency": normalize(embeddings.shared_frequency) / 5,
-        }
-        if self.architecture.shared_only:
-            return shared
-        band_levels = (band_power(amplitudes, _LEVEL_BANDS) + 1e-8).log() / 2 + levels[..., :1]
-        regularity, period = rhythm(_root(maps[1]))
-        parts = {
-            "level": torch.cat([levels, band_levels], -1).flatten(1),
-            "mean": means,
-            "peak": torch.cat([block.amax(1) for block in maps[1:]], 1) / 2,
-            "position": _root(segment_means(maps[1], _TIME_SEGMENTS)).flatten(1),
-            "regularity": regularity,
-            "period": period,
-            "spectrum": spectrum,
-        }
-        return {name: part / part.shape[1] ** 0.5 for name, part in parts.items()} | shared
-
-    def _read_spectrum(self, amplitudes: Tensor) -> Tensor:
+    def read_spectrum(self, amplitudes: Tensor) -> Tensor:
+        """The frequency encoder's features in eight stretches of the spectrum, side by side."""
         if self.architecture.bands is not None:
             amplitudes = (band_power(amplitudes, self.architecture.bands) + 1e-4).log() / 4 + 0.5
         count, _, points = amplitudes.shape
@@ -159,7 +134,9 @@ class TFCModel(nn.Module):
         maps = self.frequency_encoder(torch.cat([amplitudes, place], 1))
         return segment_means(maps[-1], _FREQUENCY_SEGMENTS).flatten(1)
 
-    def _project(self, time: Tensor, frequency: Tensor) -> Embeddings:
+    def project(self, maps: list[Tensor], frequency: Tensor) -> Embeddings:
+        """From the time encoder's `maps` and the output of `read_spectrum`."""
+        time = means(maps) + peaks(maps) / 4 if self.multiscale else means(maps)
         time, frequency = self.time_norm(time), self.frequency_norm(frequency)
         return Embeddings(
             time, frequency, self.time_projector(time), self.frequency_projector(frequency)
@@ -238,15 +215,6 @@ def _max_of_pairs(maps: Tensor) -> Tensor:
     first, second = maps.unflatten(1, (-1, 2)).unbind(2)
     # The same value, but `maximum` has a slow gradient.
     return first + (second - first).relu_() if maps.requires_grad else first.maximum(second)
-
-
-def _root(activity: Tensor) -> Tensor:
-    """Evens out rare and common features. The offset bounds the gradient at zero."""
-    return (activity + 0.01).sqrt()
-
-
-def _means(maps: list[Tensor]) -> Tensor:
-    return _root(torch.cat([block.mean(1) for block in maps], 1))
 
 
 def _projector(inputs: int, hidden: int, outputs: int, norm: Norm) -> nn.Module:

@@ -28,6 +28,20 @@ def band_power(amplitudes: Tensor, bands: int) -> Tensor:
     return power @ (weights / weights.sum(0))
 
 
+def root(activity: Tensor) -> Tensor:
+    """Evens out rare and common features. The offset bounds the gradient at zero."""
+    return (activity + 0.01).sqrt()
+
+
+def means(maps: list[Tensor]) -> Tensor:
+    """The root of each feature's mean over time, for `maps` of (batch, time, width)."""
+    return root(torch.cat([block.mean(1) for block in maps], 1))
+
+
+def peaks(maps: list[Tensor]) -> Tensor:
+    return torch.cat([block.amax(1) for block in maps], 1)
+
+
 def segment_means(maps: Tensor, segments: int) -> Tensor:
     """Means of `maps` (batch, time, width) over equal stretches, as (batch, segments, width)."""
     length, device = maps.shape[1], maps.device

@@ -1,92 +1,186 @@
-"""A linear classifier for many features and few labels."""
+"""A classifier for many features and few labels: ridge regression on bounded features."""
+
+import math
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
-from sklearn.linear_model import RidgeCV
 from torch import Tensor, nn
 
-_PENALTIES = (0.25, 1.0, 4.0)
-_EVIDENCE_ROWS = 500
+_PENALTY = 0.02  # beside features of unit length
+_INTERCEPT = 10.0  # its prior variance
+_FEW_FEATURES = 32
+_EVIDENCE_ROWS = 400
 _EVIDENCE_ROUNDS = 3  # run to convergence, it trusts too few parts
+_CALIBRATION_ROWS = 400
+_FOLDS = 5
+# Past either size, models of separate shares of the rows are averaged. That keeps the time linear
+# in their number, and the memory near a gigabyte.
+_ROWS_AT_ONCE, _NUMBERS_AT_ONCE = 3_000, 200_000_000
 
 
 class Probe(nn.Module):
-    """Maps embeddings (series, features) to logits (series, classes)."""
+    """Maps the parts of embeddings, (series, sources, features) each, to logits.
+
+    NaN marks a source that is left out. A probe that is not `bounded` is plainly linear, as
+    those in saved format 1 are.
+    """
 
     centre: Tensor
     scale: Tensor
 
-    def __init__(self, features: int, classes: int) -> None:
+    def __init__(self, features: int, classes: int, bounded: bool = True) -> None:
         super().__init__()
+        self.bounded = bounded
         self.register_buffer("centre", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
         self.weight = nn.Parameter(torch.zeros(features, classes))
         self.bias = nn.Parameter(torch.zeros(classes))
 
-    def forward(self, embeddings: Tensor) -> Tensor:
-        return torch.addmm(self.bias, (embeddings - self.centre) * self.scale, self.weight)
+    def forward(self, parts: list[Tensor]) -> Tensor:
+        weights = self.weight.split([part[0].numel() for part in parts])
+        terms = (each @ weight for each, weight in zip(self.features(parts), weights, strict=True))
+        return sum(terms, self.bias)
+
+    def features(self, parts: list[Tensor]) -> Iterable[Tensor]:
+        sizes = [part[0].numel() for part in parts]
+        for part, centre, scale in zip(
+            parts, self.centre.split(sizes), self.scale.split(sizes), strict=True
+        ):
+            deviations = (part.flatten(1) - centre).nan_to_num() * scale
+            yield _bound(deviations.view_as(part)) if self.bounded else deviations
 
 
-def fit_probe(parts: list[np.ndarray], labels: np.ndarray) -> Probe:
-    """Ridge regression on the classes `labels` (0, 1, ...) from `parts`, side by side.
+def fit_probe(read: Callable[[np.ndarray], list[Tensor]], labels: np.ndarray) -> Probe:
+    """Learn the classes `labels` (0, 1, ...), with calibrated probabilities.
 
-    Each part, (series, features), is weighted by how well it explains the labels. The penalty
-    and the sharpness of the probabilities come from leave-one-out predictions.
+    `read` gives the parts of the embeddings at some rows.
     """
-    indicators = np.eye(labels.max() + 1)[labels]
-    centres = [part.mean(0, dtype=np.float64) for part in parts]
-    scales = [_unit_scale(part) for part in parts]
-    parts = [(part - c) * s for part, c, s in zip(parts, centres, scales, strict=True)]
-    gains = np.sqrt(_part_weights(parts, indicators, labels))
-    features = np.hstack([part * gain for part, gain in zip(parts, gains, strict=True)])
-
-    ridge = RidgeCV(_PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True)
-    ridge.fit(features, indicators)
-    held_out = ridge.cv_results_[..., _PENALTIES.index(ridge.alpha_)]
-    sharpness = _sharpness(held_out, indicators)
-
-    probe = Probe(features.shape[1], indicators.shape[1])
-    state = {
-        "centre": np.concatenate(centres),
-        "scale": np.concatenate([s * gain for s, gain in zip(scales, gains, strict=True)]),
-        "weight": sharpness * ridge.coef_.T,
-        "bias": sharpness * ridge.intercept_,
-    }
-    probe.load_state_dict({name: torch.from_numpy(value) for name, value in state.items()})
+    width = sum(part.numel() for part in read(np.arange(1)))
+    classes = labels.max() + 1
+    probe = Probe(width, classes)
+    shares = _deal(labels, min(_ROWS_AT_ONCE, max(_NUMBERS_AT_ONCE // width, 10 * classes)))
+    for rows in shares:
+        parts = read(rows)
+        if rows is shares[0]:
+            probe.centre, probe.scale = map(torch.cat, zip(*map(_standardiser, parts), strict=True))
+        features, parts = list(probe.features(parts)), []
+        if rows is shares[0]:
+            sharpness = _sharpness(features, labels[rows], classes)
+        weight, bias = _ridge(features, labels[rows], classes)
+        probe.weight.data += sharpness / len(shares) * weight
+        probe.bias.data += sharpness / len(shares) * bias
     return probe
 
 
-def _unit_scale(part: np.ndarray) -> np.ndarray:
-    """Factors that even out the features and give the whole part a variance of at most 1."""
-    spread = part.std(0, dtype=np.float64)
-    scale = 1 / (spread + 0.1 * spread.mean() + 3e-4)  # rounding errors must stay small
-    return scale / max(float(np.linalg.norm(spread * scale)), 1.0)
+def _standardiser(part: Tensor) -> tuple[Tensor, Tensor]:
+    """What to subtract from a part's features, and then to multiply them by. Both are flat."""
+    centre = part.nanmean(0)
+    spread = (part - centre).square_().nanmean(0).sqrt()
+    # Few labels say little about each feature's own spread, and rounding errors must stay small.
+    floor = 0.2 * spread.mean(-1, keepdim=True) + 3e-4 / part.shape[-1] ** 0.5
+    return centre.nan_to_num().flatten(), (1 / (spread + floor)).nan_to_num().flatten()
 
 
-def _part_weights(
-    parts: list[np.ndarray], indicators: np.ndarray, labels: np.ndarray
-) -> np.ndarray:
+def _bound(deviations: Tensor) -> Tensor:
+    """Squash standardised features, so that none can outvote the rest, and flatten them."""
+    _, sources, width = deviations.shape
+    features = deviations.tanh()
+    # Many features are read by their direction alone; a few also by how far out they lie.
+    power = 0.3 if width <= _FEW_FEATURES else features.square().mean(-1, keepdim=True) + 0.003
+    return (features * (power * width * sources) ** -0.5).flatten(1)
+
+
+def _deal(labels: np.ndarray, most: int) -> list[np.ndarray]:
+    """Rows in equal shares of at `most` that many, each with its share of every class."""
+    order, hands = np.argsort(labels, kind="stable"), math.ceil(len(labels) / most)
+    return [np.sort(order[hand::hands]) for hand in range(hands)]
+
+
+def _ridge(features: list[Tensor], labels: np.ndarray, classes: int) -> tuple[Tensor, Tensor]:
+    """Weights and biases, under a prior that favours the features and parts that tell most."""
+    indicators = torch.eye(classes)[labels]
+    gains = [_relevance(each, indicators) for each in features]
+    rows = _deal(labels, _EVIDENCE_ROWS)[0]
+    scaled = (each[rows] * gain for each, gain in zip(features, gains, strict=True))
+    kernels = torch.stack([each @ each.T for each in scaled])
+    size = kernels.diagonal(0, 1, 2).mean() + 1e-12
+    kernels /= size
+    shares = _part_weights(kernels, indicators[rows])
+    gains = [gain * (share / size).sqrt() for gain, share in zip(gains, shares, strict=True)]
+    if len(rows) == len(labels):
+        kernel = torch.tensordot(shares, kernels, 1)
+    else:
+        kernel = torch.zeros(len(labels), len(labels))
+        for each in map(torch.mul, features, gains):
+            kernel.addmm_(each, each.T)
+    kernel = kernel.double() + _INTERCEPT
+    kernel.diagonal().add_(_PENALTY)
+    duals = torch.cholesky_solve(indicators.double(), torch.linalg.cholesky(kernel))
+    weights = [
+        gain[:, None].square() * (each.T @ duals.float())
+        for each, gain in zip(features, gains, strict=True)
+    ]
+    return torch.cat(weights), _INTERCEPT * duals.sum(0).float()
+
+
+def _relevance(features: Tensor, indicators: Tensor) -> Tensor:
+    """Larger for a feature that varies much between the classes and little within them.
+
+    Both sums of squares are in units of the feature's variance. The constants stand for a few
+    rows that tell nothing, so that with few labels all features stay about equal.
+    """
+    count = len(features)
+    centred = features - features.mean(0)
+    sizes = indicators.sum(0).clamp(min=1)[:, None]
+    between = ((indicators.T @ centred).square() / sizes).sum(0)
+    between *= (count - 1) / (centred.square_().sum(0) + 1e-12)
+    return (between + 4).sqrt() / (count - 1 - between + 8)
+
+
+def _part_weights(kernels: Tensor, indicators: Tensor) -> Tensor:
     """Prior variances of the parts, summing to 1, by MacKay's updates of the evidence."""
-    rows = np.argsort(labels, kind="stable")[:: -(-len(labels) // _EVIDENCE_ROWS)]
-    targets = indicators[rows] - indicators[rows].mean(0)
+    targets = (indicators - indicators.mean(0)).double()
     targets /= targets.std() + 1e-12
-    kernels = np.stack([*(part[rows] @ part[rows].T for part in parts), np.eye(len(rows))])
-    variances = np.append(np.full(len(parts), 1 / len(parts)), 0.2)  # the last is the noise's
+    variances, noise = torch.full((len(kernels),), 1 / len(kernels)), 0.2
     for _ in range(_EVIDENCE_ROUNDS):
-        precision = np.linalg.inv(np.tensordot(variances, kernels, 1) + 10)  # 10: the intercept
+        covariance = torch.tensordot(variances, kernels, 1).double() + _INTERCEPT
+        covariance.diagonal().add_(noise)
+        precision = torch.cholesky_inverse(torch.linalg.cholesky(covariance))
         duals = precision @ targets
-        explained = np.tensordot(kernels, duals @ duals.T / targets.shape[1])
-        variances = variances * explained / (np.tensordot(kernels, precision) + 1e-12) + 1e-4
-    return variances[:-1] / variances[:-1].sum()
+        misfit = duals @ duals.T / targets.shape[1]
+        explained, expected = (
+            torch.tensordot(kernels, each.float()) for each in (misfit, precision)
+        )
+        variances = variances * explained.clamp(min=0) / expected.clamp(min=1e-6) + 1e-4
+        noise = noise * float(misfit.trace() / precision.trace()) + 1e-3
+    return variances / variances.sum()
 
 
-def _sharpness(scores: np.ndarray, indicators: np.ndarray) -> float:
-    """The factor that turns held-out scores into logits, with Platt's guard against certainty."""
-    count, classes = indicators.shape
-    targets = (count * indicators + 1) / (count + classes)
-    fit = minimize_scalar(
-        lambda factor: -(targets * log_softmax(factor * scores, 1)).sum(), bounds=(1, 50)
-    )
-    return float(fit.x)
+def _sharpness(features: list[Tensor], labels: np.ndarray, classes: int) -> float:
+    """The factor from scores to logits: the likeliest for held-out rows, under a log-normal prior.
+
+    A fold takes as many rows from each class: leaving out one row alone would make its class the
+    rarest. A class's only row is never held out, so with one label a class the prior decides.
+    """
+    rows = _deal(labels, max(_CALIBRATION_ROWS, 4 * classes))[0]
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    labels = labels[rows]
+    folds = (np.arange(len(rows)) - np.searchsorted(labels, labels)) % _FOLDS
+    folds[np.bincount(labels)[labels] == 1] = -1
+    scores = np.zeros((len(rows), classes))
+    for fold in set(folds) - {-1}:
+        held = folds == fold
+        weight, bias = _ridge([each[rows[~held]] for each in features], labels[~held], classes)
+        scores[held] = (
+            torch.cat([each[rows[held]] for each in features], 1) @ weight + bias
+        ).numpy()
+    usual = math.log(0.5 + 3.4 * math.log(classes))  # fitted on the UCR archive's training splits
+
+    def cost(log_factor: float) -> float:
+        logs = log_softmax(math.exp(log_factor) * scores, 1)[range(len(rows)), labels]
+        return (log_factor - usual) ** 2 / (2 * 0.5**2) - logs.sum()
+
+    return math.exp(minimize_scalar(cost, bounds=(-1, 5)).x)

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby, starmap
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,9 @@ from sklearn.utils import check_array
 from torch import Tensor
 
 from gluonts_tfc.core.limits import MAX_SERIES_LENGTH
+from gluonts_tfc.datasets.recordings import Recordings
 from gluonts_tfc.series.reading import identify
+from gluonts_tfc.tfc.scales import Lengths
 
 _POINTS_AT_ONCE = 2**18  # about 30 MB of feature maps
 _MAX_JOINT_CHANNELS = 8
@@ -34,7 +35,10 @@ class Signals:
     values: Tensor  # (channels, points)
     starts: Tensor  # (series,)
     lengths: Tensor  # (series,)
-    levels: Tensor  # (series, channels, 3): what `TFCModel.describe` takes
+    levels: Tensor  # (series, channels, 3): logs of the divisor and the RMS, and mean / RMS
+    stuck: Tensor  # (series, channels): whether the channel has one value most of the time
+    missing: Tensor  # (series, channels): whether it has no value at all
+    ids: list[Any]
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -43,9 +47,9 @@ class Signals:
     def channels(self) -> int:
         return len(self.values)
 
-    @cached_property
-    def typical_length(self) -> int:
-        return int(self.lengths.median())
+    @property
+    def task_lengths(self) -> Lengths:
+        return Lengths(int(self.lengths.min()), int(self.lengths.median()), int(self.lengths.max()))
 
     @property
     def common_length(self) -> int | None:
@@ -56,6 +60,13 @@ class Signals:
         """How many channels a network for these signals should read at once."""
         return math.ceil(self.channels / math.ceil(self.channels / _MAX_JOINT_CHANNELS))
 
+    def take(self, rows: Tensor) -> "Signals":
+        """These series alone. Their values are not copied."""
+        columns = self.starts, self.lengths, self.levels, self.stuck, self.missing
+        starts, lengths, levels, stuck, missing = (each[rows] for each in columns)
+        ids = [self.ids[row] for row in rows.tolist()]
+        return Signals(self.values, starts, lengths, levels, stuck, missing, ids)
+
     def channel_groups(self, size: int) -> Tensor:
         """All channels in groups of `size`, as (groups, size), starting over to fill the last."""
         groups = math.ceil(self.channels / size)
@@ -65,7 +76,7 @@ class Signals:
         """(rows, size, length) from `channels` (rows, size). A series that runs out repeats."""
         points = (offsets[:, None] + torch.arange(length)) % self.lengths[rows, None]
         points += self.starts[rows, None]
-        return self.values.take(channels[..., None] * self.values.shape[1] + points[:, None])
+        return self.values[channels[..., None], points[:, None]]
 
     def whole(self, rows: Tensor, size: int) -> tuple[Tensor, Tensor]:
         """Equally long series and their levels, with a row for each group of `size` channels."""
@@ -76,20 +87,23 @@ class Signals:
             self.levels[rows][:, groups].flatten(0, 1),
         )
 
-    def batches(self, rows: Tensor) -> Iterator[Tensor]:
-        """Positions in `rows`, in batches of one length: padding would change an embedding."""
-        lengths, order = self.lengths[rows].sort(stable=True)
+    def batches(self) -> Iterator[Tensor]:
+        """Rows in batches of one length: padding would change an embedding."""
+        lengths, order = self.lengths.sort(stable=True)
         lengths, counts = lengths.unique_consecutive(return_counts=True)
         for length, group in zip(lengths.tolist(), order.split(counts.tolist()), strict=True):
             yield from group.split(_rows_at_once(self.channels * max(length, 64)))
 
 
 def read_signals(X: Any, check_axes: bool = True) -> Signals:
-    """Pack a 3-D or 2-D array, a list of series of any lengths, or a GluonTS dataset."""
+    """Pack a 3-D or 2-D array, a list of series of any lengths, `Recordings` or a dataset."""
+    if isinstance(X, Signals):
+        return X
     values: list[np.ndarray] = []
     lengths: list[np.ndarray] = []
-    levels = []
-    for names, block in _blocks(X):
+    levels, stuck, missing = [], [], []
+    ids: list[Any] = []
+    for names, block in chain.from_iterable(starmap(_without_padding, _blocks(X))):
         count, channels, length = block.shape
         if values and channels != len(values[0]):
             raise ValueError(
@@ -101,6 +115,9 @@ def read_signals(X: Any, check_axes: bool = True) -> Signals:
         values.append(scaled.transpose(1, 0, 2).reshape(channels, -1))
         lengths.append(np.full(count, length))
         levels.append(level)
+        stuck.append((scaled == scaled[..., length // 2, None]).mean(-1) > 0.5)
+        ids.extend(names[:count])
+        missing.append(np.isnan(block).all(-1))
     if not values:
         raise ValueError("There is no series in X. Pass at least one.")
     sizes = torch.from_numpy(np.concatenate(lengths))
@@ -114,7 +131,18 @@ def read_signals(X: Any, check_axes: bool = True) -> Signals:
         sizes.cumsum(0) - sizes,
         sizes,
         torch.from_numpy(np.concatenate(levels)),
+        torch.from_numpy(np.concatenate(stuck)),
+        torch.from_numpy(np.concatenate(missing)),
+        ids,
     )
+
+
+def as_recordings(X: Any) -> Recordings:
+    """Any form that `read_signals` takes, with its values as they are."""
+    if isinstance(X, Recordings):
+        return X
+    named = [pair for names, block in _blocks(X) for pair in zip(names, block, strict=False)]
+    return Recordings([each for _, each in named], ids=[name for name, _ in named])
 
 
 def is_array(X: Any) -> bool:
@@ -127,9 +155,14 @@ def _rows_at_once(points: int) -> int:
 
 def _blocks(X: Any) -> Iterator[tuple[Any, np.ndarray]]:
     """Names and (series, channels, time) values, a few equally long series at a time."""
+    if isinstance(X, Recordings):
+        X = [
+            {"item_id": name, "target": each}
+            for name, each in zip(X.ids.tolist(), X.series, strict=True)
+        ]
     if is_array(X) and not (getattr(X, "ndim", 0) == 1 and X.dtype == object):
         if np.ma.isMaskedArray(X):
-            X = X.astype(float).filled(np.nan)
+            X = np.ma.filled(X.astype(float), np.nan)
         array = check_array(X, ensure_all_finite=False, allow_nd=True, input_name="X")
         if array.ndim > 3:
             raise ValueError(f"X has shape {array.shape}. Pass (series, channels, time).")
@@ -174,6 +207,18 @@ def _check_length(name: Any, series: np.ndarray) -> None:
             f"Series {name!r} has {series.shape[-1]:,} points; the limit is "
             f"{MAX_SERIES_LENGTH:,}. Cut it into windows."
         )
+
+
+def _without_padding(names: Any, block: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
+    """Cut off the points at either end at which all channels are NaN."""
+    seen = ~np.isnan(block).all(1)
+    if not seen.size or seen[:, [0, -1]].all():
+        yield names, block
+        return
+    for row, (first, padding) in enumerate(
+        zip(seen.argmax(1), seen[:, ::-1].argmax(1), strict=True)
+    ):
+        yield [names[row]], block[row : row + 1, :, first : block.shape[-1] - padding]
 
 
 def _fill_gaps(names: Any, block: np.ndarray) -> np.ndarray:

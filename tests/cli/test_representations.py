@@ -1,9 +1,12 @@
 import io
+import re
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.io import wavfile
 
 from gluonts_tfc import TFCEncoder
 from gluonts_tfc.datasets import load_dataset, load_recordings
@@ -50,7 +53,10 @@ def test_tsv_files_lose_their_padding_and_tables_are_told_apart(tmp_path):
 def test_classify_labels_new_recordings_and_its_model_repeats_that(run):
     run("classify known.tsv new.npz -o labels.csv --plot map.svg --save model --pretrain-steps 2")
     table = pd.read_csv("labels.csv")
-    assert list(table) == ["item_id", "label", "p_=Fast", "p_Slow"]
+    assert list(table) == [
+        *("item_id", "label", "p_=Fast", "p_Slow"),
+        *("confidence", "anomaly_score", "unusual", "left_out"),
+    ]
     assert table["label"].tolist() == ["'=Fast", "Slow"] * 4
     assert ">Slow<" in Path("map.svg").read_text()
     assert run("classify new.npz --model model").out == Path("labels.csv").read_text()
@@ -74,6 +80,60 @@ def test_embed_takes_a_table(run):
     np.testing.assert_allclose(vectors, expected, atol=1e-5)
 
 
+def test_embed_takes_every_part_of_a_file(run):
+    vectors = pd.read_csv(io.StringIO(run("embed both.npz --parts level").out), index_col=0)
+    assert vectors.shape == (16, 10) and vectors.index[[0, 8]].tolist() == ["train/0", "test/0"]
+
+
+def sound(label, rate, seed):
+    rng = np.random.default_rng(seed)
+    time = np.arange(rate // 10) / rate
+    tone = np.sin(2 * np.pi * {"low": 60, "high": 170}[label] * time + rng.uniform(0, 7))
+    return (tone / 2 + rng.normal(0, 0.001 * rate**0.5, len(time))).astype("float32")
+
+
+@pytest.fixture
+def lab(tmp_path):
+    for seed, (label, subject, take) in enumerate(product(["low", "high"], "abc", "12")):
+        (tmp_path / "lab" / label / subject).mkdir(parents=True, exist_ok=True)
+        path = tmp_path / "lab" / label / subject / f"{take}.wav"
+        wavfile.write(path, 1_000, sound(label, 1_000, seed))
+
+
+def test_a_long_sound_at_another_rate_is_labelled_over_time_and_explained(run, lab):
+    labels = ["low", "high", "high", "low"]
+    wavfile.write("night.wav", 4_000, np.hstack([sound(each, 4_000, 99) for each in labels]))
+    run("classify lab night.wav -o labels.csv --nearest 1 --plot time.svg --save model")
+    table = pd.read_csv("labels.csv")
+    assert table["label"].tolist() == table["nearest_1_label"].tolist() == labels
+    assert table["start"].tolist() == [0, 0.1, 0.2, 0.3] and not table["unusual"].any()
+    assert table["nearest_1"][0].startswith("low/") and "night.wav" in Path("time.svg").read_text()
+    run("classify lab/high/a/1.wav --model model --explain 1.wav --plot why.svg")
+    assert "What speaks for high" in Path("why.svg").read_text()
+
+
+def test_blank_labels_are_filled_in(run):
+    pd.DataFrame(waves(0)).assign(id=list("abcdefgh"), label=[*LABELS[:6], "", ""]).to_csv(
+        "some.csv", index=False
+    )
+    table = pd.read_csv(io.StringIO(run("classify some.csv --max-steps 1").out))
+    assert table[["item_id", "label"]].to_numpy().tolist() == [["g", "Slow"], ["h", "'=Fast"]]
+
+
+def test_cross_validation_holds_out_subjects_and_counts_a_wrong_label(run, lab):
+    Path("lab/high/c/2.wav").rename("lab/low/c/3.wav")
+    printed = run("cross-validate lab -o held.csv --plot confusion.png").out
+    assert re.search(r"high +5 +0\nlow +1 +6", printed)
+    table = pd.read_csv("held.csv")
+    assert table.groupby("subject")["fold"].nunique().max() == 1 and table["fold"].nunique() == 3
+
+
+def test_detect_flags_other_units(run):
+    np.save("odd.npy", waves(1)[:3] * [[1], [1_000], [1]])
+    table = pd.read_csv(io.StringIO(run("detect known.npz odd.npy").out))
+    assert table["unusual"].tolist() == [False, True, False]
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -84,6 +144,11 @@ def test_embed_takes_a_table(run):
         ("classify known.npz objects.npz", "Object arrays cannot be loaded"),
         ("classify known.npz cut.npz", "cut.npz cannot be read"),
         ("classify known.npz new.npz -o known.tsv --source known.tsv", "would change the input"),
+        ("classify known.npz new.npz --window 2s", "needs a sampling rate"),
+        ("classify known.npz new.npz --explain 9 --plot why.png", "needs an item_id, such as 0"),
+        ("classify new.npz new.npz --labels known.tsv -o known.tsv", "would change the input"),
+        ("cross-validate known.npz --subject-column who", "no subjects in a column 'who'"),
+        ("embed known.npz --parts best", "--parts must be among level"),
         ("pretrain known.npz -o encoder --horizon 3", "does not apply"),
         ("forecast known.npz --horizon 3", "classify"),
     ],
@@ -93,5 +158,7 @@ def test_mistakes_get_one_line(run, command, message):
     np.savez("other.npz", signals=waves(0))
     np.savez("objects.npz", X=waves(0).astype(object))
     Path("cut.npz").write_bytes(Path("new.npz").read_bytes()[:200])
-    (line,) = run(command, status=1).err.splitlines()
+    (line,) = run(
+        f"{command} -q" if "forecast" not in command else command, status=1
+    ).err.splitlines()
     assert message in line

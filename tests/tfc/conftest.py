@@ -21,4 +21,4 @@ def waves():
 @pytest.fixture(scope="session")
 def encoder():
     """Shared between tests, which must leave it as it is."""
-    return TFCEncoder(steps=15, batch_size=32).fit(_waves(60)[0])
+    return TFCEncoder(steps=3, batch_size=16).fit(_waves(60)[0])

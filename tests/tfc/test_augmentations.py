@@ -53,7 +53,7 @@ def test_permute_moves_whole_segments_of_all_channels():
 def test_shift_is_a_bounded_rotation():
     result = aug.Shift(0.1)(RAMPS)
     assert torch.equal(result, (RAMPS + result[..., :1]) % 50)
-    assert set(((result[:, 0, 0] + 25) % 50 - 25).tolist()) == set(range(-5, 6))
+    assert set(((result[:, 0, 0] + 25) % 50 - 25).tolist()) == set(range(-5, 6)) - {0}
 
 
 def test_stretch_resamples_and_mirrors():

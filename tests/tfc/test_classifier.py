@@ -5,7 +5,8 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import cross_validate
 
 from gluonts_tfc.tfc import TFCClassifier, TFCEncoder
-from gluonts_tfc.tfc.probe import fit_probe
+from gluonts_tfc.tfc import probe as probing
+from gluonts_tfc.tfc.encoder import WEIGHTS
 
 
 def test_learns_string_labels_from_two_a_class_at_another_shape(encoder, waves):
@@ -32,11 +33,10 @@ def test_no_kind_of_evidence_is_normalised_away(encoder, cue):
     assert TFCClassifier(encoder).fit(X[:20], y[:20]).score(X[20:], y[20:]) >= 0.95
 
 
-def test_without_an_encoder_it_pretrains_on_x(waves):
+def test_without_an_encoder_it_reads_through_the_bundled_one(waves):
     X, y = waves(8)
-    options = {"random_state": 3, "trainer_kwargs": {"max_steps": 2}}
-    classifier = TFCClassifier(**options).fit(X, y)
-    assert np.array_equal(classifier.encoder_.transform(X), TFCEncoder(**options).fit_transform(X))
+    expected = TFCEncoder.load(WEIGHTS).network_.state_dict()
+    torch.testing.assert_close(TFCClassifier().fit(X, y).encoder_.network_.state_dict(), expected)
 
 
 def test_cross_validation_keeps_the_pretraining(encoder, waves):
@@ -84,15 +84,20 @@ def test_mismatches_are_refused_with_their_cause(encoder, waves):
             call()
 
 
-def test_the_probe_finds_one_telling_part_among_noise_and_knows_when_there_is_none():
+@pytest.mark.parametrize("rows_at_once", [20, 3_000])
+def test_the_probe_finds_one_telling_part_among_noise_and_knows_when_there_is_none(
+    rows_at_once, monkeypatch
+):
+    monkeypatch.setattr(probing, "_ROWS_AT_ONCE", rows_at_once)
     rng = np.random.default_rng(0)
     labels = np.arange(340) % 2
-    noise = list(rng.normal(size=(8, 340, 100)).astype(np.float32))
-    telling = (labels[:, None] + rng.normal(0, 0.4, (340, 3))).astype(np.float32)
+    noise = list(rng.normal(size=(8, 340, 1, 100)))
+    telling = labels[:, None, None] + rng.normal(0, 0.4, (340, 1, 3))
 
     def probabilities(parts):
-        probe = fit_probe([part[:40] for part in parts], labels[:40])
-        return probe(torch.from_numpy(np.hstack(parts)[40:])).softmax(1)[:, 1].detach().numpy()
+        parts = [torch.from_numpy(part).float() for part in parts]
+        probe = probing.fit_probe(lambda rows: [part[rows] for part in parts], labels[:40])
+        return probe([part[40:] for part in parts]).softmax(1)[:, 1].detach().numpy()
 
     assert log_loss(labels[40:], probabilities([*noise, telling])) < 0.15
     assert np.abs(probabilities(noise) - 0.5).mean() < 0.1

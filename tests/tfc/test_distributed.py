@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from gluonts_tfc.tfc.losses import nt_xent
 
 PAIRS = torch.randn(2, 6, 4, generator=torch.Generator().manual_seed(0))
 LABELS = np.arange(40) % 2
-X = np.sin((0.3 + 0.5 * LABELS[:, None]) * np.arange(32) + np.arange(40)[:, None])
+X = np.sin((0.3 + 0.5 * LABELS[:, None]) * np.arange(400) + np.arange(40)[:, None])
 
 
 def train():
@@ -24,7 +25,7 @@ def train():
         batches.append(batch)
         return batch
 
-    encoder = TFCEncoder(steps=4, batch_size=8, frequency_augmentation=spy).fit(X)
+    encoder = TFCEncoder(steps=4, frequency_augmentation=spy).fit(X)
     classifier = TFCClassifier(encoder, fine_tune=True, fine_tune_steps=2).fit(X[:8], LABELS[:8])
     return {
         "batch": batches[0],
@@ -36,8 +37,9 @@ def train():
 def work(folder):
     result, rank = train(), int(os.environ["RANK"])
     own = PAIRS.chunk(2, 1)[rank].clone().requires_grad_()
-    loss = nt_xent(*own, 0.2)
-    loss.backward()
+    with warnings.catch_warnings(action="error"):  # such as for a deprecated collective
+        loss = nt_xent(*own, 0.2)
+        loss.backward()
     torch.save({**result, "loss": loss.detach(), "gradient": own.grad}, f"{folder}/{rank}.pt")
 
 

@@ -1,4 +1,3 @@
-import copy
 import json
 from dataclasses import replace
 
@@ -10,10 +9,10 @@ from gluonts.dataset.common import ListDataset
 from lightning.pytorch import Callback
 from sklearn.base import clone
 from sklearn.cluster import KMeans
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import adjusted_rand_score, roc_auc_score
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import cross_validate
-from sklearn.neighbors import LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -67,7 +66,7 @@ def test_units_and_offsets_change_the_level_alone(encoder, waves, factor, offset
 
 def test_gaps_are_bridged_without_touching_the_input(encoder):
     gappy = np.array([[np.nan, 1, np.nan, np.nan, 4, 0, np.nan]])
-    expected = encoder.transform([[1, 1, 2, 3, 4, 0, 0]])
+    expected = encoder.transform([[1, 2, 3, 4, 0]])
     assert_close(encoder.transform(gappy), expected)
     assert_close(
         encoder.transform(np.ma.array(np.nan_to_num(gappy), mask=np.isnan(gappy))), expected
@@ -150,7 +149,8 @@ def test_the_consistency_loss_is_what_joins_time_and_frequency():
     X = np.sin(rng.uniform(0.1, 3, (350, 2, 1)) * np.arange(48) + rng.uniform(0, 7, (350, 2, 1)))
 
     def found(preset):
-        parts = TFCEncoder(preset, steps=50, batch_size=32).fit(X[50:]).transform_parts(X[:50])
+        encoder = TFCEncoder(replace(preset, multiscale=False), steps=50, batch_size=32)
+        parts = encoder.fit(X[50:]).transform_parts(X[:50])
         return np.mean((parts["shared_time"] @ parts["shared_frequency"].T).argmax(1) == range(50))
 
     assert found(Preset()) > 0.5
@@ -176,40 +176,32 @@ def test_a_stopped_pretraining_resumes_and_ends_like_an_unbroken_one(waves, tmp_
     assert stop.seen == 5
 
 
-def test_cross_validation_keeps_the_pretraining(encoder, waves):
-    X, y = waves(20, seed=1)
-    pipeline = make_pipeline(encoder, StandardScaler(), LogisticRegression())
-    result = cross_validate(pipeline, X, y, cv=2, return_estimator=True)
-    assert result["test_score"].min() == 1
-    for fitted in [*result["estimator"], copy.deepcopy(pipeline).fit(X, y)]:
-        assert np.array_equal(fitted[0].transform(X), encoder.transform(X))
+def test_a_pipeline_keeps_a_pretraining_that_is_frozen_or_saved(encoder, waves, tmp_path):
+    X, y = waves(12, seed=1)
+    encoder.save(tmp_path)
+    for kept in (FrozenEstimator(encoder), TFCEncoder(pretrained=tmp_path, steps=0)):
+        pipeline = make_pipeline(kept, StandardScaler(), RidgeClassifier())
+        result = cross_validate(pipeline, X, y, cv=2, return_estimator=True)
+        assert result["test_score"].min() == 1
+        assert np.array_equal(result["estimator"][0][0].transform(X), encoder.transform(X))
 
 
-def test_fit_and_a_pipelines_own_encoder_start_again(encoder, waves):
+def test_each_fit_starts_again_and_a_clone_is_not_fitted(waves):
     first, second = waves(8)[0], waves(8, seed=1)[0]
-    fresh = TFCEncoder(**QUICK)
-    fresh.fit_transform(first)
-    assert_close(fresh.fit_transform(second), TFCEncoder(**QUICK).fit_transform(second))
-    assert not np.allclose(clone(encoder).fit(second).transform(first), encoder.transform(first))
+    used = TFCEncoder(**QUICK).fit(first)
+    assert_close(used.fit_transform(second), TFCEncoder(**QUICK).fit(second).transform(second))
+    assert not hasattr(clone(used), "network_")
 
 
-def test_changing_a_training_setting_drops_the_weights_aloud(encoder):
-    twin = clone(encoder).set_params(progress_bar=False, steps=encoder.steps)
-    assert hasattr(twin, "network_")
-    with pytest.warns(UserWarning, match="Changing steps"):
-        assert not hasattr(twin.set_params(steps=1), "network_")
+def test_its_features_have_names_and_its_input_a_size(encoder, waves):
+    X = waves(2)[0]
+    assert encoder.n_features_in_ == 64
+    assert len(set(encoder.get_feature_names_out())) == encoder.transform(X).shape[1]
 
 
 def test_kmeans_finds_the_kinds_of_series(encoder, waves):
     X, y = waves(40, seed=2)
     assert adjusted_rand_score(y, KMeans(2, random_state=0).fit_predict(encoder.transform(X))) == 1
-
-
-def test_outlier_detection_finds_broken_series(encoder, waves):
-    normal, new = waves(60, seed=3)[0], waves(20, seed=4)[0]
-    new[:5, :, 20:40] = 0
-    detector = make_pipeline(encoder, StandardScaler(), LocalOutlierFactor(10, novelty=True))
-    assert roc_auc_score(np.r_[:20] >= 5, detector.fit(normal).score_samples(new)) > 0.8
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
@@ -219,7 +211,7 @@ def test_save_and_load_keep_the_embeddings(preset, waves, tmp_path):
     encoder.save(tmp_path)
     loaded = TFCEncoder.load(tmp_path)
     assert loaded.get_params() == encoder.get_params()
-    assert np.array_equal(loaded.fit_transform(X[:3]), encoder.transform(X[:3]))
+    assert np.array_equal(loaded.transform(X[:3]), encoder.transform(X[:3]))
 
 
 def test_a_file_cannot_choose_sizes_or_folders(encoder, tmp_path):

@@ -75,4 +75,4 @@ def test_convolutions_on_a_cpu_never_run_in_bfloat16(points):
             layer.register_forward_hook(lambda _, inputs, output: types.append(output.dtype))
     with torch.autocast("cpu", torch.bfloat16):
         network(torch.randn(4, 1, points))
-    assert types == [torch.float32] * 6
+    assert types == [torch.float32] * 7

@@ -8,12 +8,12 @@ ANY_LENGTH = "a fitted encoder serves series of any length"
 def expected_failures(estimator):
     if isinstance(estimator, TFCClassifier):
         return {}
-    checks = "check_n_features_in", "check_n_features_in_after_fitting", "check_transformer_general"
+    checks = "check_n_features_in_after_fitting", "check_transformer_general"
     return dict.fromkeys(checks, ANY_LENGTH)
 
 
 @parametrize_with_checks(
-    [TFCEncoder(steps=1, batch_size=8), TFCClassifier(TFCEncoder(steps=0, batch_size=8))],
+    [TFCEncoder(steps=1, batch_size=8), TFCClassifier()],
     expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_check(estimator, check):

@@ -1,91 +1,95 @@
-"""Recordings to classify: numpy's .npz, and the UCR archive's .ts and .tsv."""
+"""Recordings in numpy's .npy and .npz, the UCR and UEA archives' .ts, and WAV files."""
 
+import warnings
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
-from zipfile import BadZipFile
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gluonts_tfc.datasets.files import open_text
-from gluonts_tfc.datasets.tables.numbers import looks_like_number
+from gluonts_tfc.datasets.recordings.collection import Recordings, join
+
+# The arrays that an .npz file may hold beside X, by the field that they fill.
+_ARRAYS = {
+    "labels": ("y",),
+    "ids": ("id", "ids"),
+    "subjects": ("subject", "subjects", "group", "groups"),
+    "rates": ("rate", "sampling_rate", "fs"),
+}
 
 
-class Recordings(NamedTuple):
-    series: list[np.ndarray]  # each (channels, time) or (time,)
-    labels: np.ndarray | None
-
-
-def holds_recordings(path: Path) -> bool:
-    """A .tsv file does if its first line is a label and numbers, where a table has a header."""
-    if path.suffix.lower() != ".tsv" or not path.is_file():
-        return path.suffix.lower() in (".npz", ".ts")
-    with open_text(path, "latin-1") as file:
-        label, *cells = file.readline().rstrip().split("\t")
-        recurs = any(line.startswith(f"{label}\t") for line in file)
-    # A table's header can be numbers too: years, or ids. Those are whole, and it comes once.
-    is_data = recurs or any("." in cell for cell in cells)
-    return bool(cells) and is_data and all(map(looks_like_number, cells))
-
-
-def load_recordings(path: str | Path, parts: tuple[str, ...] = ("train",)) -> Recordings:
-    """Read series and, if the file has them, their labels.
-
-    Parameters
-    ----------
-    path
-        An .npz file with the arrays X (series, channels, time) or (series, time) and y; a .ts file;
-        or a .tsv file with no header and one series a line, label first.
-    parts
-        For an .npz file without X: take the first of X_<part> that it has, with its y_<part>.
-    """
-    path = Path(path).expanduser()
-    readers = {".npz": lambda path: _read_npz(path, parts), ".ts": _read_ts, ".tsv": _read_tsv}
-    if not path.is_file():
-        raise FileNotFoundError(f"There is no file {str(path)!r}. Check the path.")
-    if path.suffix.lower() not in readers:
-        raise ValueError(f"{path} must be an .npz, .ts or .tsv file of recordings.")
-    try:
-        series, labels = readers[path.suffix.lower()](path)
-    except (ValueError, OSError, EOFError, BadZipFile) as error:
-        raise ValueError(f"{path} cannot be read as recordings: {error}") from None
-    if not series or (labels is not None and labels.shape != (len(series),)):
-        raise ValueError(f"{path} must hold some series, and one label for each or none at all.")
-    return Recordings(series, labels)
-
-
-def _read_npz(path: Path, parts: tuple[str, ...]) -> Recordings:
-    suffixes = ["", *(f"_{part}" for part in parts)]
+def read_npz(path: Path, parts: tuple[str, ...] | None) -> Recordings:
+    """X, or else the first X_<part> of `parts`. With `None`, all of them."""
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-        for suffix in suffixes:
-            if f"X{suffix}" in arrays:
-                series = arrays[f"X{suffix}"]
-                if series.ndim not in (2, 3):
-                    raise ValueError(f"X{suffix} is {series.shape}, not (series, channels, time).")
-                return Recordings(list(series), arrays.get(f"y{suffix}"))
-        wanted = " or ".join(f"X{suffix}" for suffix in suffixes)
-        raise ValueError(f"it has the arrays {arrays.files}, and none named {wanted}.")
+        present = [name[1:] for name in arrays.files if name.partition("_")[0] == "X"]
+        wanted = ["", *(f"_{part}" for part in parts or ())]
+        suffixes = present if parts is None else [each for each in wanted if each in present][:1]
+        if not suffixes:
+            names = " or ".join(f"X{suffix}" for suffix in wanted)
+            raise ValueError(f"it has the arrays {arrays.files}, and none named {names}.")
+        found = [_read_part(arrays, suffix) for suffix in suffixes]
+    if len(found) == 1:
+        return found[0]
+    return join(
+        [
+            replace(part, ids=[f"{suffix[1:] or 'X'}/{each}" for each in part.ids])
+            for suffix, part in zip(suffixes, found, strict=True)
+        ]
+    )
 
 
-def _read_ts(path: Path) -> Recordings:
+def _read_part(arrays: np.lib.npyio.NpzFile, suffix: str) -> Recordings:
+    fields: dict[str, Any] = {
+        field: arrays[name + ending]
+        for field, names in _ARRAYS.items()
+        for name in names
+        for ending in (("", suffix) if field == "rates" else (suffix,))
+        if name + ending in arrays
+    }
+    return Recordings(_rows(arrays[f"X{suffix}"]), **fields)
+
+
+def read_npy(path: Path, single: bool) -> Recordings:
+    """In a `single` recording, time is the longer axis."""
+    array = np.load(path, allow_pickle=False)
+    if array.ndim == 1 or (single and array.ndim == 2):
+        array = array.T if len(array) > array.shape[-1] else array
+        return Recordings(_rows(array[None]), ids=[path.name])
+    return Recordings(_rows(array))
+
+
+def _rows(array: np.ndarray) -> list[np.ndarray]:
+    if array.ndim not in (2, 3) or array.dtype.kind not in "biuf":
+        raise ValueError(
+            f"its array is {array.dtype} {array.shape}, not numbers as (series, channels, time)."
+        )
+    return list(array)
+
+
+def read_ts(path: Path) -> Recordings:
     from aeon.datasets import load_from_ts_file  # takes seconds
 
-    series, labels, header = load_from_ts_file(str(path), return_meta_data=True)
+    series, *_, header = load_from_ts_file(str(path), return_meta_data=True, encoding="utf-8-sig")
     if header["timestamps"]:
         raise ValueError("time stamps are not supported. Save it with '@timeStamps false'.")
     if not header["classlabel"]:
-        return Recordings(list(series), None)
-    # aeon lowers the case of everything, but the header lists the labels as they were typed.
+        return Recordings(list(series))
+    # aeon lowers the case of labels, which would merge "A" and "a".
     with open_text(path) as file:
-        typed = next(line for line in file if line.lower().lstrip().startswith("@classlabel"))
-    spelling = {label.lower(): label for label in typed.split()[2:]}
-    return Recordings(list(series), np.array([spelling.get(label, label) for label in labels]))
+        labels = [line.rpartition(":")[2].strip() for line in file][-len(series) :]
+    return Recordings(list(series), np.array(["" if each == "?" else each for each in labels]))
 
 
-def _read_tsv(path: Path) -> Recordings:
-    frame = pd.read_csv(path, sep="\t", header=None, converters={0: str}, encoding="utf-8-sig")
-    values = frame.iloc[:, 1:].to_numpy(float)
-    # The archive pads short series with NaN.
-    padding = np.isnan(values[:, ::-1]).argmin(axis=1)
-    series = [row[: len(row) - count] for row, count in zip(values, padding, strict=True)]
-    return Recordings(series, frame[0].to_numpy(str))
+def read_wav(path: Path) -> Recordings:
+    """Full scale is 1, whatever the bit depth."""
+    from scipy.io import wavfile
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Chunk .* not understood")  # a recorder's own notes
+        rate, values = wavfile.read(path)
+    if values.dtype.kind in "iu":
+        limits = np.iinfo(values.dtype)
+        half = (limits.max - limits.min + 1) / 2
+        values = (values / half - (limits.min / half + 1)).astype(np.float32)
+    return Recordings([values.T], ids=[path.name], rates=rate)

@@ -1,0 +1,91 @@
+"""The training recordings in brief, to tell which are nearest to a new one, and how near."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from sklearn.metrics.pairwise import nan_euclidean_distances
+from torch import Tensor
+
+from gluonts_tfc.tfc.readout import Parts
+
+_SHAPE_FEATURES = 256  # of each channel
+_SHAPE_FLOOR = 0.01  # learned features are about 1, and rounding errors must stay small
+_LEVEL_FLOOR = 0.2  # logs of amplitudes: a fifth louder is never strange
+_SAMPLE = 500  # rows whose own nearest neighbours show what is usual
+_MARGIN = 1.35  # a recording is unusual this far past the distance that nine in ten stay within
+
+
+def sketch(parts: Parts, channels: int) -> tuple[Tensor, Tensor]:
+    """Each channel's level, and an even selection of its learned features: its shape.
+
+    Both are (series, channels, features). The paper's network has no level.
+    """
+    learned = [part[:, :channels] for name, part in parts.items() if name != "level"]
+    step = -(-sum(part.shape[-1] for part in learned) // _SHAPE_FEATURES)
+    shape = torch.cat([part[..., ::step] * part.shape[-1] ** 0.5 for part in learned], -1)
+    level = parts.get("level", shape[..., :0])[:, :channels]
+    return level.cpu() * level.shape[-1] ** 0.5, shape.cpu()
+
+
+def trust(scores: Tensor) -> Tensor:
+    """The share of its confidence that a prediction keeps: about all, until it halves at 1.
+
+    A trace always remains, so that the order of the classes does.
+    """
+    return (1 / (1 + scores**12)).clamp(min=0.02)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Sketches, scaled so that a distance of 1 to the nearest is the limit of what is usual."""
+
+    centre: Tensor  # (features,)
+    scale: Tensor  # (features,)
+    points: Tensor  # (series, features), with NaN for channels that were left out
+
+    @classmethod
+    def fit(cls, level: Tensor, shape: Tensor) -> "Reference":
+        """Level and shape count alike: each in units of its change between similar recordings."""
+        level, shape = level.flatten(1), shape.flatten(1)
+        centre = shape.nanmean(0).nan_to_num()
+        spread = (shape - centre).square().nanmean(0).sqrt().nan_to_num()
+        # The fewer the recordings, the less a feature's own spread says about it.
+        scale = 1 / (spread + (0.2 + 10 / len(shape)) * spread.mean() + _SHAPE_FLOOR)
+        shapes = (shape - centre) * scale
+        rows = torch.arange(0, len(shapes), -(-len(shapes) // _SAMPLE))
+        distances, nearest = _nearest_other(shapes, rows)
+        # The floor is for training recordings that are copies of each other.
+        scale = scale / distances.median().clamp(min=0.1 * shapes.shape[1] ** 0.5)
+        changes = (level[rows] - level[nearest]).abs().nanmedian(0).values.nan_to_num()
+        level_scale = 1 / (1.5 * changes + _LEVEL_FLOOR) / max(level.shape[1], 1) ** 0.5
+        centre = torch.cat([level.nanmean(0).nan_to_num(), centre])
+        scale = torch.cat([level_scale, scale])
+        points = (torch.cat([level, shape], 1) - centre) * scale
+        usual = _nearest_other(points, rows)[0].quantile(0.9).clamp(min=1)
+        # A few recordings understate how much others of their kind vary.
+        limit = _MARGIN * usual * (1 + 3 / len(points))
+        return cls(centre, scale / limit, points / limit)
+
+    def distances(self, level: Tensor, shape: Tensor) -> Tensor:
+        """(series, training series), over the channels that both have."""
+        points = (torch.cat([level.flatten(1), shape.flatten(1)], 1) - self.centre) * self.scale
+        return _distances(points, self.points)
+
+    def own_distances(self) -> Tensor:
+        """From each training series to the nearest other one."""
+        shares = torch.arange(len(self.points)).split(_SAMPLE)
+        return torch.cat([_nearest_other(self.points, rows)[0] for rows in shares])
+
+
+def _distances(points: Tensor, others: Tensor) -> Tensor:
+    distances = nan_euclidean_distances(
+        points.double().numpy(), others.double().numpy(), copy=False
+    )
+    return torch.from_numpy(np.nan_to_num(distances, nan=1e6)).float()
+
+
+def _nearest_other(points: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    distances = _distances(points[rows], points)
+    distances[range(len(rows)), rows] = torch.inf
+    return tuple(distances.min(1))  # type: ignore[return-value]
