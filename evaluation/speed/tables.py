@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evaluation.speed.timing import Measurement, measure, row
+from evaluation.speed.timing import Measurement, row
 from gluonts_tfc.datasets import load_dataset
 
 
@@ -29,14 +29,25 @@ def _tables(rows: int) -> Iterator[tuple[str, pd.DataFrame]]:
     yield "daily series, shuffled", long.sample(frac=1, random_state=0)
     minutes = pd.date_range("2020-01-01", periods=rows, freq="min", name="date")
     yield "one series of minutes", pd.DataFrame({"load": values}, minutes)
+    yield (
+        "three series of minutes, wide",
+        pd.DataFrame({k: values + k for k in (10, 20, 30)}, minutes).round(2).add_prefix("meter "),
+    )
+
+
+def _megabytes(field: str) -> float:
+    """From Linux, which knows the exact peak. Sampling misses it while a parser holds the GIL."""
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status[field].split()[0]) * 1_024 / 1e6
 
 
 def _read(path: Path, with_pandas: bool) -> Measurement:
-    start = time.process_time()
-    peak = measure(
-        lambda: pd.read_csv(path, parse_dates=["date"]) if with_pandas else load_dataset(path)
-    ).megabytes
-    return Measurement(time.process_time() - start, peak, None)
+    before, start = _megabytes("VmRSS"), time.process_time()
+    if with_pandas:
+        pd.read_csv(path, parse_dates=["date"])
+    else:
+        load_dataset(path)
+    return Measurement(time.process_time() - start, _megabytes("VmHWM") - before, None)
 
 
 def run(quick: bool, m4: Path | None = None) -> Iterator[dict[str, Any]]:

@@ -175,7 +175,8 @@ def _with_parts(layout: Layout, given: list[int], options: TableOptions) -> Layo
 def _part_in(layout: Layout, column: int) -> Part | None:
     table, texts = layout.table, layout.table.sample(column)
     if not columns.mostly(table, column, lambda text: split(text)[0] == "<clock>"):
-        if table.groups([column]) > _MOST_PARTS:
+        top = table.rows[column].iloc[:10_000]  # which saves counting a million prices
+        if top.nunique() > _MOST_PARTS or table.groups([column]) > _MOST_PARTS:
             return None
         texts = [*filter(None, map(as_text, table.distinct(column)[1]))]
     return find_part(column, table.header[column], texts, layout.grain)

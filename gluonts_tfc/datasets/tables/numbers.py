@@ -13,6 +13,7 @@ from gluonts_tfc.datasets.tables.options import TableOptions
 
 # A dash is not among these, because accountants write it for zero.
 GAPS = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", ".", "..", "...", "…", ":"}
+_BLOCK = 100_000  # cells converted at a time, to save memory
 _SENTINELS = (-99.99, -999, -999.9, -999.99, -9999, -99999)  # instruments write these for gaps
 _CURRENCY = re.compile(r"[$€£¥₹]|(?<![A-Za-z])[A-Z]{3}(?![A-Za-z])")
 # Statistics offices write "43 p", "43 (p)" or "43*" for a provisional 43.
@@ -106,7 +107,10 @@ def _readings(
         is_plain = texts.str.fullmatch(rf"-?[0-9]+(\{mark}[0-9]+)?").to_numpy(bool)
         plain = texts if is_plain.all() else texts.where(is_plain)
         plain = plain if mark == "." else plain.str.replace(",", ".")
-        numbers = plain.astype("float64[pyarrow]").to_numpy(np.float64, True, np.nan)
+        numbers = np.empty(len(texts))
+        for begin in range(0, len(texts), _BLOCK):
+            block = plain.iloc[begin : begin + _BLOCK].astype("float64[pyarrow]")
+            numbers[begin : begin + _BLOCK] = block.to_numpy(np.float64, na_value=np.nan)
         codes, distinct = pd.factorize(texts[~is_plain])
         unit = next(filter(None, map(_currency, distinct)), "")  # a second one is refused
         others = [marks.get(text, _read(text.replace(unit, ""), mark)) for text in distinct]

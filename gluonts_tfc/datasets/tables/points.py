@@ -16,6 +16,7 @@ from gluonts_tfc.datasets.tables.options import TableOptions
 from gluonts_tfc.datasets.tables.parts import read_dates_in_parts
 
 _GRAIN_FREQS = {"year": "Y", "half": "6M", "quarter": "Q", "month": "M"}
+_ARRAYS = ("series", "seconds", "utc_offsets", "values", "rows", "columns")
 
 
 @dataclass(frozen=True)
@@ -53,16 +54,20 @@ class Points:
         return self.series[1:] == self.series[:-1]
 
     def select(self, which: np.ndarray) -> "Points":
-        if which.dtype == bool and which.all():
-            return self
-        fields = ("series", "seconds", "utc_offsets", "values", "rows", "columns")
-        return replace(self, **{field: getattr(self, field)[which] for field in fields})
+        return (
+            self if which.all() else replace(self, **{f: getattr(self, f)[which] for f in _ARRAYS})
+        )
 
-    def sorted(self) -> "Points":
+    def sort(self) -> None:
+        """By series and date; in place, to save memory."""
         is_sorted = (self.series[1:] >= self.series[:-1]).all()
         if is_sorted and (self.seconds[1:] >= self.seconds[:-1])[self.continues].all():
-            return self
-        return self.select(np.lexsort((self.seconds, self.series)))
+            return
+        keys = [pd.factorize(self.seconds, sort=True)[0], self.series]
+        keys = [key.astype(np.min_scalar_type(key.max())) for key in keys]  # 16 bits sort fastest
+        order = np.lexsort(keys)
+        for array in (getattr(self, field) for field in _ARRAYS):
+            array[:] = array[order]
 
     def distinct_dates(self) -> pd.DatetimeIndex:
         seconds = np.sort(self.seconds)

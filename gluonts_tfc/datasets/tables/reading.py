@@ -40,7 +40,7 @@ def read_tables(
     points = read_points(layouts, options)
     del files, layouts
     release_memory()
-    points = points.sorted()
+    points.sort()
     if np.isnan(points.values).all() and not options.static:
         layout = points.layouts[0]
         raise ValueError(f"{points.name} has no value in {layout.table.names(layout.values)}.")

@@ -37,7 +37,8 @@ def merge_tables(points: Points, times: np.ndarray, name: str, values: np.ndarra
 def check_repeats(timeline: Timeline, which: np.ndarray) -> None:
     """Refuse two of these points in one period, unless the clock was put back between them."""
     points, freq = timeline.points.select(which), timeline.freq
-    repeats = np.flatnonzero(points.continues & (np.diff(timeline.ordinals[which]) == 0))
+    ordinals = timeline.ordinals if which.all() else timeline.ordinals[which]
+    repeats = np.flatnonzero(points.continues & (ordinals[1:] == ordinals[:-1]))
     if len(points.layouts) > 1:
         repeats = repeats[points.tables[repeats] == points.tables[repeats + 1]]
     is_same = points.seconds[repeats] == points.seconds[repeats + 1]

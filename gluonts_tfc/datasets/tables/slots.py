@@ -32,11 +32,15 @@ class Slots:
         slots, spare = self.of_points, self.spans.sum()
         if np.isnan(values).any():
             slots = np.where(np.isnan(values), spare, slots)
-        counts = np.bincount(slots, minlength=spare + 1)[:-1].astype(np.int32)
+        counts = np.zeros(spare + 1, np.int32)
+        np.add.at(counts, slots, np.int32(1))
+        counts = counts[:-1]
         if counts.max(initial=0) > 2:  # the last digit of a sum depends on the order of its terms
             order = np.argsort(values)
             slots, values = slots[order], values[order]
-        sums = np.bincount(slots, values, spare + 1)[:-1]
+        sums = np.zeros(spare + 1)
+        np.add.at(sums, slots, values)
+        sums = sums[:-1]
         sums[counts == 0] = np.nan
         return sums if add_up else np.divide(sums, counts, out=sums, where=counts > 1)
 
@@ -69,7 +73,8 @@ def find_slots(timeline: Timeline, end: int | None, has_future: bool) -> Slots:
             f"gaps, and the limit is {MAX_SERIES_LENGTH:,}. Correct the dates, or pass freq "
             "(--freq).",
         )
-    outside = (slots < 0) | (slots >= spans[points.series])
-    slots += (np.cumsum(spans) - spans)[points.series]
+    outside = (slots < 0) | (slots >= spans.astype(np.int32)[points.series])
+    slots = slots.astype(np.int32)
+    slots += (np.cumsum(spans) - spans).astype(np.int32)[points.series]
     slots[outside] = spans.sum()
     return Slots(first, lengths, spans, slots)

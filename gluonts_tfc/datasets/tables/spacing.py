@@ -76,7 +76,8 @@ def _infer_freq(points: Points) -> str:
             f"{points.name}: no series has two dates to tell the frequency by. Pass freq (--freq), "
             "or name the right id_column (--id-column)."
         )
-    steps, counts = np.unique(np.diff(points.seconds)[is_step], return_counts=True)
+    tally = pd.Series(np.diff(points.seconds)[is_step]).value_counts().sort_index()
+    steps, counts = tally.index.to_numpy(), tally.to_numpy()
     # The shortest step that is common: longer ones span gaps, and rare ones are mistakes.
     step = int(steps[counts >= counts.max() / 4][0])
     dates = points.distinct_dates()
@@ -97,7 +98,7 @@ def _infer_freq(points: Points) -> str:
 def _check_steps(points: Points, freq: str, ordinals: np.ndarray, is_inferred: bool) -> None:
     """Refuse a date off the grid. An inferred frequency must explain their distances too."""
     (size, unit), multiple = frequency.step(freq), frequency.multiple(freq)
-    is_stray = np.diff(ordinals) % multiple > 0
+    is_stray = np.diff((ordinals % multiple).astype(np.int32)) != 0
     if is_inferred and unit == "months":
         months = np.diff(ordinals) * (size // multiple)
         is_stray |= abs(np.diff(points.seconds) / DAY - 30.44 * months) > 12
