@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gluonts_tfc.datasets.tables.cells import Table, joined
-from gluonts_tfc.datasets.tables.columns import holds_text, is_id_like
+from gluonts_tfc.datasets.tables.columns import holds_dates, holds_text, is_id_like
 from gluonts_tfc.datasets.tables.dates import looks_like_date
 from gluonts_tfc.datasets.tables.header import SUMMARY
 from gluonts_tfc.datasets.tables.options import TableOptions, listed
@@ -20,7 +20,9 @@ HEADER = "header"  # the name of the column that the header becomes
 def dates_across(table: Table, free: list[int]) -> list[int]:
     """Every column from the first date to the last, so that a mistyped date is reported."""
     dated = [column for column in free if looks_like_date(table.header[column])]
-    between = range(dated[0], dated[-1] + 1) if len(dated) > 1 else []
+    if not dated or (len(dated) == 1 and holds_dates(table, dated[0])):  # a table with no header
+        return []
+    between = range(dated[0], dated[-1] + 1)
     return [c for c in between if table.header[c] and not re.search(SUMMARY, table.header[c])]
 
 

@@ -54,9 +54,9 @@ class Points:
         return self.series[1:] == self.series[:-1]
 
     def select(self, which: np.ndarray) -> "Points":
-        return (
-            self if which.all() else replace(self, **{f: getattr(self, f)[which] for f in _ARRAYS})
-        )
+        if which.all():
+            return self
+        return replace(self, **{field: getattr(self, field)[which] for field in _ARRAYS})
 
     def sort(self) -> None:
         """By series and date; in place, to save memory."""

@@ -87,6 +87,20 @@ def test_each_series_keeps_its_local_clock(load, start):
         assert filled.sum() >= 699 and (entry["target"] == hours)[filled].all()
 
 
+def test_readings_that_keep_to_utc_stay_in_step_when_the_clock_changes():
+    times = pd.date_range("2024-03-29", periods=21, freq="6h", tz="Europe/Berlin")
+    data = load_dataset(series(times[:-1]))
+    assert data.train[0]["target"].tolist() == series(times[:-1]).tolist()
+    assert next_dates(data, 1) == [times[-1].tz_localize(None)]
+
+
+def test_quarters_beside_a_fiscal_year_keep_its_name(load):
+    assert next_dates(load("FY,Q1,Q2,Q3,Q4\n2022-23,1,2,3,4\n2023-24,5,6,7,")) == [
+        "2023-24 Q4",
+        "2024-25 Q1",
+    ]
+
+
 def test_only_an_hour_that_some_clock_repeats_may_come_twice():
     times = pd.date_range("2024-10-27", periods=5, freq="h", tz="Europe/Berlin").tz_localize(None)
     assert contents(load_dataset(series(times)))["v"][1] == [0.5, 1.5, 3, 4.5]

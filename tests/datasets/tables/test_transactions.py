@@ -85,3 +85,16 @@ def test_several_files_are_one_history(tmp_path):
     new.write_text("shop,date,v\n7,01/02/2024,9")
     with pytest.raises(ValueError, match=r"new\.csv, line 2.*9, but 2 at .*old\.csv, line 3"):
         load_dataset([old, new])
+
+
+def test_a_further_file_may_have_one_date_across(tmp_path):
+    old, new = tmp_path / "old.csv", tmp_path / "new.csv"
+    old.write_text("shop,2024-04,2024-05\nA,1,2\nB,4,5")
+    new.write_text("shop,2024-06\nA,3\nB,6")
+    expected = {"A": ("2024-04", [1, 2, 3]), "B": ("2024-04", [4, 5, 6])}
+    assert contents(load_dataset([old, new])) == expected
+
+
+def test_rows_of_months_finish_a_quarter_with_its_last_month():
+    months = pd.Series(1, pd.date_range("2024", periods=6, freq="MS"))
+    assert load_dataset(months, freq="Q", aggregate="sum").train[0]["target"].tolist() == [3, 3]
