@@ -104,9 +104,13 @@ def create_contenders(models: dict[str, Any]) -> list[Contender]:
     ]
 
 
-def predict(predictor: Any, inputs: list[DataEntry]) -> Iterator[Forecast]:
-    is_ours = hasattr(predictor, "provenance")
-    return predictor.predict(inputs if is_ours else [*map(_as_gluonts_has_it, inputs)])
+def predict(name: str, predictor: Any, inputs: list[DataEntry]) -> Iterator[Forecast]:
+    if not hasattr(predictor, "provenance"):
+        inputs = [*map(_as_gluonts_has_it, inputs)]
+    elif name == ZERO_SHOT and not any(predictor.provenance.covariates):
+        # It would warn that they go unused, which would seem to be said of the adapted model.
+        inputs = [{key: each[key] for key in each if "dynamic" not in key} for each in inputs]
+    return predictor.predict(inputs)
 
 
 def _as_gluonts_has_it(entry: Any) -> DataEntry:

@@ -144,7 +144,7 @@ def _forecast(
     """The mean and each level, as (series, steps)."""
     first = lead_time - predictor.lead_time
     scored = slice(first, first + fold.actuals.shape[1])
-    rows = [_mean_and_levels(each)[:, scored] for each in predict(predictor, fold.inputs)]
+    rows = [_mean_and_levels(each)[:, scored] for each in predict(name, predictor, fold.inputs)]
     if len(rows) != len(fold.inputs):
         raise ValueError(f"{name} gave {len(rows):,} forecasts for {len(fold.inputs):,} series.")
     values = np.stack(rows, 1, dtype=np.float64)

@@ -75,8 +75,8 @@ def with_actuals(forecast: pd.DataFrame, series: Series) -> pd.DataFrame:
         _require_same_steps(name, first, last, entry)
         opened = np.where(open_steps(start, len(values), info), values, 0)
         for row, begin, end in zip(rows, first, last + 1, strict=True):
-            if 0 <= begin < end <= len(values):
-                actuals[row] = opened[begin:end].sum()
+            if 0 < end <= len(values):  # a sum may begin before a new series does
+                actuals[row] = opened[max(begin, 0) : end].sum()
         if (first == last).all():  # sums have no scale
             season = frequency.seasons(start.freqstr)[0]
             scales[rows] = naive_error(values[: first[first >= 0].min(initial=len(values))], season)

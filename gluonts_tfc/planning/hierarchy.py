@@ -91,11 +91,20 @@ class Hierarchy:
         samples = np.stack([samples_of(each) for each in paths], dtype=np.float64)
         for each, entry in zip(samples, self.series, strict=True):
             each *= open_steps(start, samples.shape[2], entry["info"])
+        self._add_planned(samples)
         reconcile(samples, self.summing)
         return [
             as_paths(each, start, entry["item_id"], entry["info"])
             for each, entry in zip(samples, self.series, strict=True)
         ]
+
+    def _add_planned(self, samples: np.ndarray) -> None:
+        """A total's history knows nothing of a series that is yet to start, so that is added."""
+        count = self.summing.shape[0] - self.summing.shape[1]
+        is_planned = np.array([not len(each["target"]) for each in self.series])
+        samples[:count][is_planned[:count]] = 0
+        for column in np.flatnonzero(is_planned[count:]):
+            samples[self.summing[:count, [column]].nonzero()[0]] += samples[count + column]
 
 
 def _read_labels(entries: list[DataEntry], by: list[str]) -> pd.DataFrame:
@@ -122,6 +131,11 @@ def _require_one_end(entries: list[DataEntry]) -> None:
         if last.freq != lasts[0].freq:
             raise ValueError(f"Series {entry['item_id']!r} has another frequency than the first.")
     first, latest = min(lasts), max(lasts)
+    if first != latest and not len((planned := entries[lasts.index(latest)])["target"]):
+        raise ValueError(
+            f"Series {planned['item_id']!r} is planned for {planned['start']}, later than the "
+            "others' forecasts begin, so they cannot be added up. Forecast it apart from them."
+        )
     if first != latest:
         raise ValueError(
             f"Series {entries[lasts.index(first)]['item_id']!r} ends in {first} and others in "

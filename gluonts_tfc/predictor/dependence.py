@@ -1,22 +1,21 @@
 """How forecast errors move together, from step to step and from series to series.
 
 This is a Gaussian copula. An error is measured by its normal score: the level of the forecast at
-which the actual value fell, as a standard normal deviate. A horizon's scores are split into cosine
-waves, of which the first is their mean. Errors that persist put their variance into the slow waves.
+which the actual value fell, as a standard normal deviate.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.fft import dct, idct, rfft
+from scipy.fft import dct, idct
 from scipy.special import expit, ndtri, softmax
 from torch import Tensor
 
 from gluonts_tfc.core.quantiles import LEVELS
 from gluonts_tfc.members.evidence import Evidence
 
-# The prior, and how much evidence outweighs it, were chosen on validation data.
-_CORRELATION, _DECAY_IN_HORIZONS, _HALF_TRUSTED_WINDOWS = 0.8, 4, 20
+# These were chosen on validation data. The prior's persistence counts as 40 pairs of steps.
+_PERSISTENCE, _PRIOR_PAIRS = 0.8, 40
 # Beside a series' own errors, the pooled ones count as four windows, whose scores have a variance
 # of 0.8.
 _POOLED_WEIGHT = 4 * 0.8
@@ -39,13 +38,13 @@ class Dependence:
 
     Attributes
     ----------
-    tilt
-        The logarithm of each wave's variance over the prior's, from the slowest to the fastest.
+    persistence
+        The correlation of a series' errors at two steps.
     common_share
         The correlation of two series' errors.
     """
 
-    tilt: list[float] = field(default_factory=lambda: [0.0])
+    persistence: float = _PERSISTENCE
     common_share: float = 0.5
 
     @classmethod
@@ -62,23 +61,16 @@ class Dependence:
     def of_scores(cls, scores: np.ndarray, cut_offs: np.ndarray) -> "Dependence":
         """From (windows, steps) scores. Windows with equal `cut_offs` cover the same dates.
 
-        Variances are shrunk in their logarithms, so that the data can bring them near zero.
+        Persistence is measured between neighbouring steps, of which there are many, and taken to
+        hold at any distance. That errs on the wide side, as a few windows seldom show a lasting
+        shift; letting it fade did no better.
         """
-        seen, values = np.isfinite(scores), np.nan_to_num(scores)
-        if not values.any():
+        if not np.nan_to_num(scores).any():
             return cls()
-        horizon, reached = scores.shape[1], np.flatnonzero(seen.any(0))[-1] + 1
-        measured = (dct(values[:, :reached], norm="ortho") ** 2).mean(0)
-        ratios = (measured / measured.mean()).clip(1e-3) / _prior_variances(reached, horizon)
-        windows = seen.sum() / horizon
-        tilt = np.log(ratios) * windows / (windows + _HALF_TRUSTED_WINDOWS)
-        return cls(tilt.tolist(), _common_share(scores, cut_offs))
-
-    def variances(self, steps: int) -> np.ndarray:
-        """Of each wave, with a mean of 1."""
-        wanted, known = (np.arange(count) / count for count in (steps, len(self.tilt)))
-        variances = _prior_variances(steps, steps) * np.exp(np.interp(wanted, known, self.tilt))
-        return variances / variances.mean()
+        products = scores[:, 1:] * scores[:, :-1] / np.nanmean(scores**2)
+        pairs = np.isfinite(products).sum() + _PRIOR_PAIRS
+        persistence = (np.nansum(products) + _PRIOR_PAIRS * _PERSISTENCE) / pairs
+        return cls(float(np.clip(persistence, 0.02, 0.95)), _common_share(scores, cut_offs))
 
     def paths(self, errors: np.ndarray, own: np.ndarray, shared: np.ndarray) -> np.ndarray:
         """Correlated normal values (series, steps, samples), of no particular scale.
@@ -86,20 +78,16 @@ class Dependence:
         `errors` (series, windows, steps) are each series' latest scores, with 0 in gaps. `own`
         (series, steps, samples) and `shared` (steps, 1 + windows, samples) are standard normal.
         Every series multiplies the same `shared` draws by its own errors, so two series get the
-        covariance that their errors had, and no matrix of all pairs is needed.
+        covariance that their errors had, and no matrix of all pairs is needed. That is done for
+        each cosine wave over the horizon, so slow errors stay slow. The first wave is the mean.
         """
-        deviations = np.sqrt(_POOLED_WEIGHT * self.variances(own.shape[1]))[:, None]
+        variances = np.full((own.shape[1], 1), 1 - self.persistence)
+        variances[0] += own.shape[1] * self.persistence
+        deviations = np.sqrt(_POOLED_WEIGHT * variances)
         waves = own * (deviations * (1 - self.common_share) ** 0.5)
         waves += shared[:, 0] * (deviations * self.common_share**0.5)
         waves += np.einsum("iks,skn->isn", dct(errors, norm="ortho"), shared[:, 1:])
         return idct(waves, axis=1, norm="ortho", overwrite_x=True)
-
-
-def _prior_variances(steps: int, horizon: int) -> np.ndarray:
-    """Of the waves over the first `steps`, if the correlation fades slowly with the distance."""
-    lags = np.arange(steps)
-    correlations = np.where(lags, _CORRELATION * np.exp(-lags / (_DECAY_IN_HORIZONS * horizon)), 1)
-    return 2 * rfft(correlations * (1 - lags / steps), 2 * steps).real[:steps] - 1
 
 
 def _common_share(scores: np.ndarray, cut_offs: np.ndarray) -> float:

@@ -43,5 +43,6 @@ def from_format_1(config: dict[str, Any], tensors: dict[str, Any]) -> Saved:
         "index": config["adapters"] or {},
         "provenance": {"weights": weights, "adapted_to_unknown": "adapted" in members},
         "adjustments": {},
+        "dependence": {},
     }
     return config | changes, moved

@@ -306,7 +306,7 @@ def open_predictor(path: str | Path, device: str | None = None) -> tuple[Transfe
             open_parts(task, config["adjustments"], tensors),
             config["floor_seen"],
             config["index"],
-            dependence=Dependence(**config.get("dependence", {})),
+            dependence=Dependence(**config["dependence"]),
         )
         return predictor.to(device or "auto"), config["transformation"]
     except (LookupError, TypeError, RuntimeError) as error:

@@ -88,6 +88,15 @@ def test_paths_add_up_and_stay_whole_and_above_zero(seed, whole, size):
     assert found.min() >= 0 and (not whole or (found % 1 == 0).all())
 
 
+def test_a_planned_series_comes_on_top_of_the_totals():
+    data = [series("old", [9.0], g="x"), series("new", [], g="x"), series("far", [], g="y")]
+    hierarchy = Hierarchy(data, "g")  # total, x, y, and the three series
+    samples = np.array([10, 10, 99, 10, 3, 2.0])[:, None, None] * np.array([[1], [2]])
+    np.testing.assert_allclose(reconciled(hierarchy, samples)[:, 0, 0], [15, 13, 2, 10, 3, 2])
+    with pytest.raises(ValueError, match="'far' is planned for 2025-03"):
+        Hierarchy([*data[:2], {**data[2], "start": END + 2}], "g")
+
+
 def test_rare_demand_is_not_rounded_away():
     hierarchy = Hierarchy([series(row, [0.0], g="x") for row in range(200)], "g")
     rng = np.random.default_rng(0)

@@ -84,7 +84,7 @@ def test_a_known_dependence_is_recovered(common, persistent):
     scores = common**0.5 * over_steps(1, 0) + (1 - common) ** 0.5 * over_steps(10, 2)
     found = Dependence.of_scores(scores.reshape(-1, STEPS), np.arange(400).repeat(10))
     assert found.common_share == pytest.approx(common, abs=0.05)
-    assert found.variances(STEPS)[0] == pytest.approx(1 + (STEPS - 1) * persistent, rel=0.2)
+    assert found.persistence == pytest.approx(persistent, abs=0.05)
 
 
 def test_normal_scores_follow_the_level_and_put_ties_in_the_middle():
