@@ -6,10 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gluonts_tfc import softdtw
     from gluonts_tfc.datsing.estimator import DATSINGEstimator
-    from gluonts_tfc.tfc import TFCClassifier, TFCEncoder, TFCEstimator
+    from gluonts_tfc.tfc import TFCClassifier, TFCDetector, TFCEncoder, TFCEstimator
 
 __version__ = "0.1.0"
-__all__ = ["DATSINGEstimator", "TFCClassifier", "TFCEncoder", "TFCEstimator", "softdtw"]
+__all__ = [
+    "DATSINGEstimator",
+    "TFCClassifier",
+    "TFCDetector",
+    "TFCEncoder",
+    "TFCEstimator",
+    "softdtw",
+]
 
 
 def __getattr__(name: str) -> Any:
