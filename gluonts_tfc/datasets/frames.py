@@ -66,7 +66,7 @@ def forecast_frame(
     for name in dict.fromkeys(name for each in labels for name in each):
         cells = [np.resize(a.get(name, ""), len(b)) for a, b in zip(labels, values, strict=True)]
         # A series' labels stand before the date, and those of a step after it.
-        before = "mean" if np.ndim(labels[0].get(name)) else "date"
+        before = "mean" if np.ndim(labels[0].get(name, "")) else "date"
         frame.insert(frame.columns.get_loc(before), name, np.concatenate(cells))
     if actuals is not None:
         frame["actual"] = np.ravel(actuals)

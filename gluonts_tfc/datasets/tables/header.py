@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from itertools import accumulate
 from statistics import median_low
 
 import numpy as np
@@ -76,7 +75,7 @@ def _two_rows_as_one(upper: list[str], lower: list[str]) -> list[str] | None:
         return None
     if any(map(looks_like_number, names)):
         return None
-    filled: list[str] = [*accumulate(upper, lambda last, name: name or last)]
+    filled = pd.Series([name or None for name in upper], dtype="string").ffill().fillna("")
     return [b and f"{a} {b}".strip() if a != b else b for a, b in zip(filled, lower, strict=True)]
 
 
