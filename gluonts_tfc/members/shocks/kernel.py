@@ -35,7 +35,11 @@ class Settings(NamedTuple):
     rare: float = 3.0
     rate: float = 0.01
     slack: float = 1.5
-    tail: float = 0.1
+    tail: float = 0.03
+    apart: float = 0.5
+    lasted: float = 6.0
+    near: int = 7
+    after: float = 1.0
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -121,7 +125,7 @@ def _mend(values: Any, settings: Settings, latest: bool, work: Any, marks: Any, 
     if settings.longer % cycle == 0 and length >= 3 * settings.longer:
         cycle = max(settings.longer, cycle)
 
-    _remove_season(curve, marks, cycle, errors, adjusted, spreads)
+    _remove_season(curve, marks, cycle, _CYCLES, errors, adjusted, spreads)
     rate, drift, noise = _fit_level(adjusted, errors)
     # A median of few cycles lies close to each of them, which hides some of the noise.
     noise = max(noise * (1 + 2 * (cycle > 1) / min(count / cycle, _CYCLES)), (high - low) / 200)
@@ -136,7 +140,7 @@ def _mend(values: Any, settings: Settings, latest: bool, work: Any, marks: Any, 
     if not found:
         return
     _bridge(curve, adjusted, marks)
-    _remove_season(curve, marks, cycle, errors, adjusted, spreads)  # now free of the shocks
+    _remove_season(curve, marks, cycle, settings.near, errors, adjusted, spreads)  # now free of the shocks
     _bridge(curve, adjusted, marks)
     for point in range(length):
         if marks[point] and not math.isnan(values[point]):
@@ -157,7 +161,7 @@ def _bridge(curve: Any, adjusted: Any, marks: Any) -> None:
 
 @compiled
 def _remove_season(
-    curve: Any, marks: Any, cycle: int, detrended: Any, adjusted: Any, spreads: Any
+    curve: Any, marks: Any, cycle: int, near: int, detrended: Any, adjusted: Any, spreads: Any
 ) -> None:
     """`spreads` gets how much the cycles differ at each point's phase."""
     length = len(curve)
@@ -174,28 +178,30 @@ def _remove_season(
                 total, count = total - curve[stop - cycle], count - 1
             stop += 1
         detrended[point] = math.nan if marks[point] else curve[point] - total / count
-    ranked = np.empty(_CYCLES)
+    ranked = np.empty(near)
     for phase in range(cycle):
-        own, done, season, spread = detrended[phase::cycle], -1, 0.0, 0.0
-        for index in range(len(own)):
-            first = max(min(index - _CYCLES // 2, len(own) - _CYCLES), 0)
-            if first != done:
+        known = 0  # this phase's values, packed to the front of its own places
+        own = detrended[phase::cycle]
+        for value in own:
+            if not math.isnan(value):
+                own[known] = value
+                known += 1
+        passed, done, season, spread = 0, -1, 0.0, 0.0
+        for point in range(phase, length, cycle):
+            first = max(min(passed - near // 2, known - near), 0)
+            if first != done and known:
                 done = first
-                season, spread = _median_and_spread(own[first : first + _CYCLES], ranked)
-            point = phase + index * cycle
+                season, spread = _median_and_spread(own[first : min(first + near, known)], ranked)
             adjusted[point], spreads[point] = curve[point] - season, spread
+            passed += not (marks[point] or math.isnan(curve[point]))
 
 
 @compiled
 def _median_and_spread(values: Any, ranked: Any) -> tuple[float, float]:
-    count = 0
-    for value in values:
-        if not math.isnan(value):
-            ranked[count] = -math.inf
-            count += 1
-            _rank(value, ranked[:count])
-    if count == 0:
-        return 0.0, 0.0
+    count = len(values)
+    for index in range(count):
+        ranked[index] = -math.inf
+        _rank(values[index], ranked[: index + 1])
     upper, lower = ranked[(count - 1) // 2], ranked[count // 2]
     if count < 3:  # of two cycles that disagree, the one nearer to the level is believed
         return (upper if count == 1 else min(max(lower, 0.0), upper)), 0.0
@@ -257,7 +263,7 @@ def _scan(
     length, level, recent, seen = len(adjusted), math.nan, noise, 0
     for point in range(length):
         errors[point] = sizes[point] = 0
-    point = 0
+    point, until, side = 0, 0, 0.0
     while point < length:
         level += drift
         error = adjusted[point] - level
@@ -269,14 +275,23 @@ def _scan(
         size = 0.0
         if abs(error) > 2 * usual and seen > 3:
             size = _size(adjusted[point:], spreads[point:], level, drift, rate, usual)
+        steps = 0
+        if side * error > 0 and point < until:
+            size *= settings.after
+        if size >= settings.threshold:
+            steps = _duration(adjusted[point:], level, drift, rate, usual, settings)
+            stop = point + (steps or min(length - point, _ONSET))
+            if not _stands_out(adjusted, marks, point, stop, level, drift, settings):
+                size = 0.0
         if size < settings.threshold:
             level += max(rate, 1 / (seen + 1)) * error
             drift += 0.05 * rate**2 * min(max(error, -2 * usual), 2 * usual)
             recent += 0.1 * (1.25 * min(abs(error), 3 * usual) - recent)
             point += 1
             continue
-        steps = _duration(adjusted[point:], level, drift, rate, usual, settings)
         sizes[point] = size
+        if steps > 2:
+            side, until = error, point + steps + max(steps, settings.season)
         for step in range(steps):
             marks[point + step] = SURGE if error > 0 else SLUMP
             errors[point + step] = adjusted[point + step] - level - drift * step
@@ -297,6 +312,27 @@ def _size(ahead: Any, spreads: Any, level: float, drift: float, rate: float, noi
             variance = (1 - rate) / count + rate * (1 + rate * step)
             size = max(size, total / count / math.sqrt(variance))
     return size
+
+
+@compiled
+def _stands_out(
+    adjusted: Any, marks: Any, first: int, stop: int, level: float, drift: float, settings: Settings
+) -> bool:
+    """Whether a stretch differs throughout from as long a time before, as a return does not."""
+    side, steps = math.copysign(1, adjusted[first] - level), stop - first
+    inside = _mean(adjusted, marks, first, stop) - drift * (steps - 1) / 2
+    span = min(max(steps, _ONSET), first)
+    before = _mean(adjusted, marks, first - span, first) + drift * (span + 1) / 2
+    return not side * (inside - before) < settings.apart * side * (inside - level)
+
+
+@compiled
+def _mean(values: Any, marks: Any, first: int, stop: int) -> float:
+    total, count = 0.0, 0
+    for point in range(first, stop):
+        if not (marks[point] or math.isnan(values[point])):
+            total, count = total + values[point], count + 1
+    return total / count
 
 
 @compiled
@@ -327,7 +363,9 @@ def _duration(
                 )
                 if left <= slack + (0 if searching else nearest):
                     return step
-                nearest = min(nearest, left) if searching else nearest
+                # A recovery that is still under way has not shown where it ends.
+                if searching and len(ahead) - step >= max(3, step / settings.lasted):
+                    nearest = min(nearest, left)
         if nearest == math.inf:
             break
     return 0

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from scipy.special import ndtri
 from torch import Tensor
 
 from gluonts_tfc.core.quantiles import LEVELS
@@ -27,6 +28,8 @@ class PlainCases(Adjustment):
         quantiles, steps = forecast(level, horizon).numpy().copy(), np.arange(1, horizon + 1)
         for rows, weights, simple in self._simple_forecasts(level, horizon):
             quantiles[rows] += weights[:, None, None] * (simple - quantiles[rows])
+        if len(rows := np.flatnonzero(level.lengths < 24)):
+            quantiles[rows] = _widened(quantiles[rows], measured(records.least_width, level.select(rows)))
         for row in np.flatnonzero(slopes):
             quantiles[row] += slopes[row] * steps[:, None]
             if slopes[row] < 0 < np.nanmin(series[row]) and self.task.nonnegative:
@@ -61,3 +64,10 @@ class PlainCases(Adjustment):
             for (_, simple), weight in zip(cases, weights, strict=True)
             if len(rows := np.flatnonzero(weight))
         ]
+
+
+def _widened(quantiles: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """`quantiles` with an 80% band of at least `least` (series,)."""
+    low, high = LEVELS.index(0.1), LEVELS.index(0.9)
+    lacking = (least[:, None] - quantiles[..., high] + quantiles[..., low]).clip(0)
+    return quantiles + lacking[..., None] * ndtri(LEVELS) / (2 * ndtri(0.9))

@@ -11,13 +11,13 @@ from gluonts_tfc.core.quantiles import LEVELS, MEAN_WEIGHTS
 from gluonts_tfc.core.task import Task
 
 P = dict(
-    lo=0.1, hi=0.3, n0=100, n1=200, z0=1.5, z1=2.5, r0=0.75, r1=0.9, k0=1.5, k1=1.7, mem=0.25, st=1
+    lo=0.1, hi=0.3, n0=200, n1=300, z0=1.5, z1=2.5, r0=0.75, r1=0.9, k0=1.5, k1=1.7, mem=0.25, st=1
 )
 
 
 def patience(task: Task) -> int:
     """How many steps say as much about a lasting change as one week or month does."""
-    return 1 if task.days >= 7 else 2 if task.days >= 1 else 4
+    return P.get('py',1) if task.days > 100 else P.get('pq',1) if task.days > 40 else 1 if task.days >= 7 else 2 if task.days >= 1 else 4
 
 
 def ramp(value: np.ndarray, none: float, full: float) -> np.ndarray:
@@ -34,19 +34,33 @@ def _changes(history: np.ndarray, lag: int) -> np.ndarray:
     return history[:, lag:] - history[:, :-lag]
 
 
-def slope(history: np.ndarray, season: int) -> np.ndarray:
-    """The rise a step, times the weight of a line: that every stretch has risen about as much."""
+def rises(history: np.ndarray, season: int) -> np.ndarray:
+    """(3, series): a lag, and the mean and the standard deviation of the changes over it.
+
+    The lag is about a sixth of the series, in whole seasons where it has two.
+    """
     counts = np.isfinite(history).sum(1)
-    # A stretch is about a sixth of the series, in whole seasons where it has two.
     cycle = np.where(counts >= 2 * season, season, 1)
     lags = cycle * 2 ** np.log2(np.maximum(counts / 6 / cycle, 1)).round().astype(int)
-    slopes = np.zeros(len(history))
+    result = np.stack([lags] * 3, dtype=float)
     for lag in np.unique(lags):
-        rises = _changes(history[lags == lag], lag)
-        rise = _mean(rises)
-        scatter = np.sqrt(_mean((rises - rise[:, None]) ** 2)) / np.abs(rise)
-        slopes[lags == lag] = np.nan_to_num(rise) / lag * ramp(scatter, P["hi"], P["lo"])
-    return slopes * ramp(counts, 5, 10)
+        changes = _changes(history[lags == lag], lag)
+        mean = _mean(changes)
+        result[1:, lags == lag] = mean, np.sqrt(_mean((changes - mean[:, None]) ** 2))
+    return result
+
+
+def slope(history: np.ndarray, season: int) -> np.ndarray:
+    """The rise a step, times the weight of a line: that every stretch has risen about as much."""
+    lags, rise, scatter = rises(history, season)
+    weights = ramp(scatter / np.abs(rise), P["hi"], P["lo"])
+    return np.nan_to_num(rise) / lags * weights * ramp(np.isfinite(history).sum(1), 7, 14)
+
+
+def least_width(history: np.ndarray) -> np.ndarray:
+    """Of the 80% band. A few points cannot show that their changes will not go on."""
+    weights = ramp(np.isfinite(history).sum(1), P.get("f1", 12), P.get("f0", 6))
+    return P.get("w", 1.2) * weights * np.nan_to_num(_mean(np.abs(_changes(history[:, -24:], 1))))
 
 
 def walk(history: np.ndarray, season: int) -> np.ndarray:

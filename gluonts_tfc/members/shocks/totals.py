@@ -7,18 +7,18 @@ from torch import Tensor
 
 from gluonts_tfc.core.quantiles import LEVELS, MEAN_WEIGHTS, MEDIAN
 from gluonts_tfc.members.adjustment import Adjustment, Forecaster, once_a_batch
-from gluonts_tfc.members.shocks.views import changed, measured
+from gluonts_tfc.members.shocks.records import rises
+from gluonts_tfc.members.shocks.views import changed, measured, recent
 from gluonts_tfc.series import PackedSeries
 
-P = dict(rises=16, rho=0.4)
+P = dict(rises=16, rho=0.6)
 _LOW, _HIGH = LEVELS.index(0.1), LEVELS.index(0.9)
 
 
-def _latest_total(history: np.ndarray) -> np.ndarray:
-    """NaN for a series that is no total."""
-    highest = np.fmax.accumulate(history, 1)
+def _is_total(history: np.ndarray) -> np.ndarray:
     rising = (np.diff(history) > 0).sum(1) >= P["rises"]
-    return np.where(rising & ~(history < highest).any(1), highest[:, -1], np.nan)
+    rising[rising] = ~(history[rising] < np.fmax.accumulate(history[rising], 1)).any(1)
+    return rising
 
 
 class RunningTotals(Adjustment):
@@ -29,27 +29,33 @@ class RunningTotals(Adjustment):
         return self._split(series)[0]
 
     def predict(self, series: PackedSeries, horizon: int, forecast: Forecaster) -> Tensor:
-        additions, rows, totals = self._split(series)
-        quantiles = forecast(additions, horizon).clone()
-        sums = _sums(np.sort(quantiles[rows].numpy()).clip(0))
-        quantiles[rows] = torch.from_numpy(totals[:, None, None] + sums).float()
-        return quantiles
+        additions, rows = self._split(series)
+        quantiles = forecast(additions, horizon).numpy().copy()
+        if len(rows):
+            history, ahead = recent(series.select(rows)), np.sort(quantiles[rows]).clip(0)
+            quantiles[rows] = _totals(history, ahead, self.task.seasons[0])
+        return torch.from_numpy(quantiles)
 
     @once_a_batch
-    def _split(self, series: PackedSeries) -> tuple[PackedSeries, np.ndarray, np.ndarray]:
-        totals = measured(_latest_total, series)
-        rows = np.flatnonzero(np.isfinite(totals))
+    def _split(self, series: PackedSeries) -> tuple[PackedSeries, np.ndarray]:
+        rows = np.flatnonzero(measured(_is_total, series))
         additions = changed(series, rows, lambda _, values: np.diff(values, prepend=np.nan))
-        return additions, rows, totals[rows]
+        return additions, rows
 
 
-def _sums(quantiles: np.ndarray) -> np.ndarray:
-    """(series, steps, LEVELS) of the sums up to each step, whose errors are partly shared."""
-    means, steps = quantiles @ MEAN_WEIGHTS, np.arange(1, quantiles.shape[1] + 1)
-    deviations = (quantiles[..., _HIGH] - quantiles[..., _LOW]) / (2 * ndtri(0.9))
-    deviations = np.maximum(deviations, (quantiles[..., -1] - means) / 4)  # for rare additions
+@np.errstate(all="ignore")
+def _totals(history: np.ndarray, additions: np.ndarray, season: int) -> np.ndarray:
+    """(series, steps, LEVELS) of the totals, from those of the additions."""
+    means, steps = additions @ MEAN_WEIGHTS, np.arange(1, additions.shape[1] + 1)
+    deviations = (additions[..., _HIGH] - additions[..., _LOW]) / (2 * ndtri(0.9))
+    deviations = np.maximum(deviations, (additions[..., -1] - means) / 4)  # for rare additions
+    # Errors are correlated as far as long stretches have varied more than chance would have it.
+    lags, _, scatter = rises(history, season)
+    correlation = (scatter / lags) ** 2 / (deviations**2).mean(1)
+    correlation = np.fmax(np.fmin(correlation, P["rho"]), 0.01)[:, None]
     own, shared = (deviations**2).cumsum(1), deviations.cumsum(1) ** 2
-    deviations = np.sqrt((1 - P["rho"]) * own + P["rho"] * shared)
-    # The median of a sum stays about as far below its mean as that of one term does.
-    skew = (means - quantiles[..., MEDIAN]).cumsum(1) / steps ** P.get("sk", 0)
-    return ((means.cumsum(1) - skew)[..., None] + deviations[..., None] * ndtri(LEVELS)).clip(0)
+    deviations = np.sqrt(own + correlation * (shared - own))
+    # The median of a sum lies below its mean, though by less than those of its terms add up to.
+    medians = means.cumsum(1) - (means - additions[..., MEDIAN]).cumsum(1) / steps**0.5
+    sums = (medians[..., None] + deviations[..., None] * ndtri(LEVELS)).clip(0)
+    return np.nanmax(history, 1)[:, None, None] + sums
