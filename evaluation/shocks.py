@@ -69,6 +69,11 @@ def with_shock(task: Task, kind: str) -> tuple[Task, Task]:
             factors[stop - steps : stop] = rng.uniform(0.1, 0.5) ** (
                 np.linspace(1, 0.15, steps) * waves
             )
+        elif kind == "two waves":
+            # A sharp wave, an unsettled lull, and a longer, shallower wave.
+            parts = np.searchsorted([0.25, 0.45], np.arange(steps) / steps, "right")
+            depths = rng.uniform([0.1, 0.8, 0.4], [0.4, 1.3, 0.7])
+            factors[stop - steps : stop] = depths[parts] * rng.lognormal(0, 0.1, steps)
         elif kind == "stock-out":
             factors[stop - 1 - steps // 3 : stop] = 0
         elif kind == "outlier":

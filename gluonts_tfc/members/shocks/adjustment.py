@@ -18,7 +18,6 @@ from gluonts_tfc.members.shocks.stated import ignored_stretches
 from gluonts_tfc.members.shocks.views import copied, forecast_after
 from gluonts_tfc.series import PackedSeries
 
-KW: dict = {}
 _LONGEST_SHARE = 0.35  # of the context; a series that stays away for longer has taken a step
 _STEP_ODDS, _SURE_STEP = 0.25, 0.88
 _LONG_SHOCK = 3  # steps
@@ -84,11 +83,9 @@ class Shocks(Adjustment):
         from gluonts_tfc.members.shocks import kernel  # numba is slow to import
 
         task, mended = self.task, copied(series)
-        marks, jumps = np.zeros(len(mended.values), np.int8), np.zeros((len(series), 3))
         lengths = task.context_length, int(_LONGEST_SHARE * task.context_length), task.horizon
-        kernel.mend(
-            mended.values, mended.ends, kernel.Settings(*task.seasons, *lengths, **KW), marks, jumps
-        )
+        settings = kernel.Settings(*task.seasons, *lengths)
+        marks, jumps = kernel.mend(mended.values, mended.ends, settings)
         lasting = self._chance_of_a_step(*jumps.T)
         rows = np.flatnonzero((jumps[:, 0] > 0) & (lasting < _SURE_STEP))
         since = jumps[rows, 0].astype(int)

@@ -12,6 +12,7 @@ from gluonts_tfc.members.adjustment import Adjustment, Forecaster, once_a_batch
 from gluonts_tfc.members.shocks import records
 from gluonts_tfc.members.shocks.views import changed, measured, recent
 from gluonts_tfc.series import PackedSeries
+from gluonts_tfc.series.floor import shows_floor
 
 
 class PlainCases(Adjustment):
@@ -28,14 +29,19 @@ class PlainCases(Adjustment):
         quantiles, steps = forecast(level, horizon).numpy().copy(), np.arange(1, horizon + 1)
         for rows, weights, simple in self._simple_forecasts(level, horizon):
             quantiles[rows] += weights[:, None, None] * (simple - quantiles[rows])
-        if len(rows := np.flatnonzero(level.lengths < 24)):
-            quantiles[rows] = _widened(quantiles[rows], measured(records.least_width, level.select(rows)))
+        if len(rows := np.flatnonzero(level.lengths < records.FEW_POINTS)):
+            least = measured(records.least_width, level.select(rows))
+            quantiles[rows] = _widened(quantiles[rows], least)
         for row in np.flatnonzero(slopes):
             quantiles[row] += slopes[row] * steps[:, None]
-            if slopes[row] < 0 < np.nanmin(series[row]) and self.task.nonnegative:
+            if slopes[row] < 0 < np.nanmin(series[row]) and self._stays_above_zero(series[row]):
                 # A fall towards zero ends somewhere within its last half step.
                 quantiles[row] = quantiles[row].clip(-slopes[row] / 2 * np.array(LEVELS))
         return torch.from_numpy(quantiles)
+
+    def _stays_above_zero(self, values: np.ndarray) -> bool:
+        nonnegative = self.task.nonnegative
+        return shows_floor([values]) if nonnegative == "auto" else bool(nonnegative)
 
     @once_a_batch
     def _without_lines(self, series: PackedSeries) -> tuple[PackedSeries, np.ndarray]:

@@ -1,7 +1,8 @@
 """How far a series' own record shows it to be a line, a random walk, a rare item or a dead one.
 
 `history` is (series, time), with NaN for padding and gaps. Weights rise from 0 to 1 by degrees,
-so that a small change in the data changes a forecast little.
+so that a small change in the data changes a forecast little. Where each begins and ends was chosen
+with `evaluation/shocks.py`.
 """
 
 import numpy as np
@@ -10,14 +11,13 @@ from scipy.special import ndtri
 from gluonts_tfc.core.quantiles import LEVELS, MEAN_WEIGHTS
 from gluonts_tfc.core.task import Task
 
-P = dict(
-    lo=0.1, hi=0.3, n0=200, n1=300, z0=1.5, z1=2.5, r0=0.75, r1=0.9, k0=1.5, k1=1.7, mem=0.25, st=1
-)
+FEW_POINTS = 12
 
 
-def patience(task: Task) -> int:
-    """How many steps say as much about a lasting change as one week or month does."""
-    return P.get('py',1) if task.days > 100 else P.get('pq',1) if task.days > 40 else 1 if task.days >= 7 else 2 if task.days >= 1 else 4
+def patience(task: Task) -> float:
+    """How many steps say as much about a lasting change as one month does."""
+    days, steps = [1 / 24, 1, 7, 31, 92, 365], [4, 2, 1, 1, 0.7, 0.5]
+    return float(np.interp(task.days, days, steps))
 
 
 def ramp(value: np.ndarray, none: float, full: float) -> np.ndarray:
@@ -53,23 +53,23 @@ def rises(history: np.ndarray, season: int) -> np.ndarray:
 def slope(history: np.ndarray, season: int) -> np.ndarray:
     """The rise a step, times the weight of a line: that every stretch has risen about as much."""
     lags, rise, scatter = rises(history, season)
-    weights = ramp(scatter / np.abs(rise), P["hi"], P["lo"])
+    weights = ramp(scatter / np.abs(rise), 0.3, 0.1)
     return np.nan_to_num(rise) / lags * weights * ramp(np.isfinite(history).sum(1), 7, 14)
 
 
 def least_width(history: np.ndarray) -> np.ndarray:
     """Of the 80% band. A few points cannot show that their changes will not go on."""
-    weights = ramp(np.isfinite(history).sum(1), P.get("f1", 12), P.get("f0", 6))
-    return P.get("w", 1.2) * weights * np.nan_to_num(_mean(np.abs(_changes(history[:, -24:], 1))))
+    weights = ramp(np.isfinite(history).sum(1), FEW_POINTS, FEW_POINTS // 2)
+    return 1.2 * weights * np.nan_to_num(_mean(np.abs(_changes(history, 1))))
 
 
 def walk(history: np.ndarray, season: int) -> np.ndarray:
     """The weight of many changes, none of them wild, that tell nothing of each other."""
     changes = _changes(history, 1)
     counts, variance = np.isfinite(changes).sum(1), _mean(changes**2)
-    weights = ramp(counts, P["n0"], P["n1"]) * np.isfinite(history[:, -1])
+    weights = ramp(counts, 200, 300) * np.isfinite(history[:, -1])
     # That ratio is 1.25 for normal changes.
-    weights *= ramp(np.sqrt(variance) / _mean(np.abs(changes)), P["k1"], P["k0"])
+    weights *= ramp(np.sqrt(variance) / _mean(np.abs(changes)), 1.7, 1.5)
     rows = np.flatnonzero(weights)
     history, changes, counts, variance = history[rows], changes[rows], counts[rows], variance[rows]
     lag = max(season, 2)
@@ -77,7 +77,7 @@ def walk(history: np.ndarray, season: int) -> np.ndarray:
     for lag in (2, 4, 16):  # Lo and MacKinlay's variance ratio, over its standard error
         ratio = _mean(_changes(history, lag) ** 2) / (lag * variance)
         scores.append(np.log(ratio) * np.sqrt(1.5 * counts * lag / (2 * lag - 1) / (lag - 1)))
-    weights[rows] *= ramp(np.sqrt(np.square(scores).mean(0)), P["z1"], P["z0"])
+    weights[rows] *= ramp(np.sqrt(np.square(scores).mean(0)), 2.5, 1.5)
     return weights
 
 
@@ -93,7 +93,7 @@ def walk_quantiles(steps: np.ndarray, history: np.ndarray) -> np.ndarray:
 def rare(history: np.ndarray, seasons: tuple[int, int]) -> np.ndarray:
     """The weight of sales that come seldom, not in bursts, and at no set point of a cycle."""
     counts = np.isfinite(history).sum(1)
-    weights = ramp((history == 0).sum(1) / counts, P["r0"], P["r1"]) * ~(history < 0).any(1)
+    weights = ramp((history == 0).sum(1) / counts, 0.75, 0.9) * ~(history < 0).any(1)
     rows = np.flatnonzero(weights)
     sold = np.sign(history[rows])
     for lag in {1, *seasons}:
@@ -101,6 +101,8 @@ def rare(history: np.ndarray, seasons: tuple[int, int]) -> np.ndarray:
         by_chance = np.isfinite(pairs).sum(1) * _mean(sold) ** 2
         # The root of a Poisson count has a standard deviation of about a half.
         weights[rows] *= ramp(np.sqrt(np.nansum(pairs, 1)) - np.sqrt(by_chance), 1.4, 0.7)
+    by_chance = _mean(sold) * (latest := max(sold.shape[1] // 16, 6))
+    weights[rows] *= ramp(np.sqrt(np.nansum(sold[:, -latest:], 1)) - np.sqrt(by_chance), 1.4, 0.7)
     return weights
 
 
@@ -112,7 +114,7 @@ def rare_quantiles(history: np.ndarray) -> np.ndarray:
     """
     known, order = np.isfinite(history), history.argsort(1)
     ages = np.arange(history.shape[1])[::-1] / known.sum(1, keepdims=True)
-    masses = np.take_along_axis(known * P["mem"] ** ages, order, 1)
+    masses = np.take_along_axis(known * 0.25**ages, order, 1)
     below = (masses.cumsum(1) - masses) / masses.sum(1, keepdims=True)
     rises = np.diff(np.take_along_axis(np.nan_to_num(history), order, 1), prepend=0)
     edges = np.r_[0, MEAN_WEIGHTS.cumsum()]
@@ -120,11 +122,11 @@ def rare_quantiles(history: np.ndarray) -> np.ndarray:
     return (np.diff(integrals) / MEAN_WEIGHTS)[:, None]
 
 
-def dead(history: np.ndarray, patience: int) -> np.ndarray:
+def dead(history: np.ndarray, patience: float) -> np.ndarray:
     """The weight of an item that is gone: its last zeros far outlast any between its sales."""
     weights, rows = np.zeros(len(history)), history[:, -1] == 0
     sold, zeros = np.abs(history[rows]) > 0, (history[rows] == 0).cumsum(1)
     runs = zeros - np.maximum.accumulate(zeros * sold, 1)
-    earlier = (runs[:, :-1] * sold[:, 1:]).max(1, initial=0)
+    earlier = (runs[:, :-1] * sold[:, 1:] * (sold.cumsum(1)[:, :-1] > 0)).max(1, initial=0)
     weights[rows] = ramp(runs[:, -1] / (earlier + 1), 1.5, 3) * ramp(runs[:, -1] / patience, 3, 6)
     return weights * ramp((np.abs(history) > 0).sum(1), 2, 6)  # a few sales show no usual pause

@@ -11,12 +11,13 @@ from gluonts_tfc.members.shocks.records import rises
 from gluonts_tfc.members.shocks.views import changed, measured, recent
 from gluonts_tfc.series import PackedSeries
 
-P = dict(rises=16, rho=0.6)
+_MIN_RISES = 16
+_CORRELATIONS = 0.01, 0.6  # the least and the most, between the errors of two steps
 _LOW, _HIGH = LEVELS.index(0.1), LEVELS.index(0.9)
 
 
 def _is_total(history: np.ndarray) -> np.ndarray:
-    rising = (np.diff(history) > 0).sum(1) >= P["rises"]
+    rising = (np.diff(history) > 0).sum(1) >= _MIN_RISES
     rising[rising] = ~(history[rising] < np.fmax.accumulate(history[rising], 1)).any(1)
     return rising
 
@@ -52,7 +53,7 @@ def _totals(history: np.ndarray, additions: np.ndarray, season: int) -> np.ndarr
     # Errors are correlated as far as long stretches have varied more than chance would have it.
     lags, _, scatter = rises(history, season)
     correlation = (scatter / lags) ** 2 / (deviations**2).mean(1)
-    correlation = np.fmax(np.fmin(correlation, P["rho"]), 0.01)[:, None]
+    correlation = np.nan_to_num(correlation, nan=1).clip(*_CORRELATIONS)[:, None]
     own, shared = (deviations**2).cumsum(1), deviations.cumsum(1) ** 2
     deviations = np.sqrt(own + correlation * (shared - own))
     # The median of a sum lies below its mean, though by less than those of its terms add up to.
