@@ -7,19 +7,26 @@ from unittest import SkipTest
 
 from gluonts.model import Estimator
 
-from gluonts_tfc.testing import construction, data, forecasts, saving, training
+from gluonts_tfc.testing import construction, data, forecasts, histories, saving, training
 from gluonts_tfc.testing.trial import Trial
 
-CHECKS: dict[str, Callable[[Trial], None]] = {
-    name: check
-    for module in (construction, training, forecasts, saving, data)
-    for name, check in vars(module).items()
-    if name.startswith("check_")
-}
+Checks = Mapping[str, Callable[[Trial], None]]
+
+
+def _checks_in(*modules: Any) -> dict[str, Callable[[Trial], None]]:
+    named = (each for module in modules for each in vars(module).items())
+    return {name: check for name, check in named if name.startswith("check_")}
+
+
+CHECKS = _checks_in(construction, training, forecasts, saving, data)
+HISTORY_CHECKS = _checks_in(histories)
 
 
 def check_estimator(
-    estimator: Estimator, expected_failures: Mapping[str, str] | None = None
+    estimator: Estimator,
+    expected_failures: Mapping[str, str] | None = None,
+    checks: Checks = CHECKS,
+    seed: int = 0,
 ) -> dict[str, str]:
     """Run every check on copies of `estimator`.
 
@@ -29,6 +36,11 @@ def check_estimator(
         Its constructor must be `@validated`. It is trained about 35 times, so keep it small.
     expected_failures
         The names of checks that it is known to fail, each with the reason.
+    checks
+        `CHECKS` asks for behaviour alone. `HISTORY_CHECKS` asks for accuracy after shocks and in
+        plain cases, and so needs an estimator at its full size.
+    seed
+        It draws those histories' parameters.
 
     Returns
     -------
@@ -40,9 +52,9 @@ def check_estimator(
     AssertionError
         After all checks have run, naming each one that failed or that passed unexpectedly.
     """
-    expected = _known(expected_failures)
-    trial, outcomes, problems = Trial(estimator), {}, []
-    for name, check in CHECKS.items():
+    expected = _known(expected_failures, checks)
+    trial, outcomes, problems = Trial(estimator, seed), {}, []
+    for name, check in checks.items():
         try:
             trial.run(check)
         except SkipTest:
@@ -56,13 +68,16 @@ def check_estimator(
             if name in expected:
                 problems.append(f"{name}: passed, but is listed in expected_failures.")
     if problems:
-        heading = f"{type(estimator).__name__} fails {len(problems)} of {len(CHECKS)} checks:"
+        heading = f"{type(estimator).__name__} fails {len(problems)} of {len(checks)} checks:"
         raise AssertionError("\n- ".join([heading, *problems]))
     return outcomes
 
 
 def parametrize_with_checks(
-    *estimators: Estimator, expected_failures: Mapping[str, str] | None = None
+    *estimators: Estimator,
+    expected_failures: Mapping[str, str] | None = None,
+    checks: Checks = CHECKS,
+    seed: int = 0,
 ) -> Any:
     """A pytest decorator that gives a test's `check` argument each check of each estimator.
 
@@ -79,7 +94,7 @@ def parametrize_with_checks(
 
     marks = {
         name: pytest.mark.xfail(reason=reason, strict=True)
-        for name, reason in _known(expected_failures).items()
+        for name, reason in _known(expected_failures, checks).items()
     }
     cases = [
         pytest.param(
@@ -87,17 +102,17 @@ def parametrize_with_checks(
             id=f"{type(trial.estimator).__name__}-{name}",
             marks=marks.get(name, ()),
         )
-        for trial in map(Trial, estimators)
-        for name, check in CHECKS.items()
+        for trial in (Trial(each, seed) for each in estimators)
+        for name, check in checks.items()
     ]
     return pytest.mark.parametrize("check", cases)
 
 
-def _known(expected_failures: Mapping[str, str] | None) -> Mapping[str, str]:
+def _known(expected_failures: Mapping[str, str] | None, checks: Checks) -> Mapping[str, str]:
     expected = expected_failures or {}
-    if unknown := sorted(expected.keys() - CHECKS.keys()):
+    if unknown := sorted(expected.keys() - checks.keys()):
         raise ValueError(
             f"expected_failures names {', '.join(unknown)}, but there is no such check. "
-            "Take the names from gluonts_tfc.testing.CHECKS."
+            "Take the names from gluonts_tfc.testing.CHECKS or HISTORY_CHECKS."
         )
     return expected

@@ -30,13 +30,14 @@ class Trial:
 
     home: Path  # the caller's working directory, while a check runs in another
 
-    def __init__(self, estimator: Estimator) -> None:
+    def __init__(self, estimator: Estimator, seed: int = 0) -> None:
         if not hasattr(estimator, "__init_args__"):
             raise ValueError(
                 f"The checks cannot copy a {type(estimator).__name__}. Pass an estimator, and "
                 "decorate its constructor with gluonts.core.component.validated."
             )
         self.estimator = estimator
+        self.seed = seed  # of the histories' parameters
         self.arguments: dict[str, Any] = dict(estimator.__init_args__)
         self.freq: str = self.arguments.get("freq") or "D"
         self.horizon = estimator.prediction_length + estimator.lead_time

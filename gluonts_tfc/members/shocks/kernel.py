@@ -16,7 +16,7 @@ from gluonts_tfc.members.shocks.table import BEFORE_LAUNCH, SLUMP, SURGE
 from gluonts_tfc.softdtw.kernel import entry_point
 
 _MIN_POINTS = 12
-_MAX_ZERO_SHARE = 0.5  # of a series that is not intermittent
+_MAX_ZERO_SHARE = 0.4  # of a series that is not intermittent
 _CYCLES, _NEAR_CYCLES = 7, 3  # whose median is the season: to find shocks, and to replace them
 _THRESHOLD, _SECOND_WAVE_THRESHOLD = 4.5, 2.8  # in standard deviations
 _ONSET = 12  # points within which a shock must show
@@ -252,7 +252,7 @@ def _mean(values: Any, marks: Any, first: int, stop: int) -> float:
 def _spare_the_usual(
     errors: Any, sizes: Any, settings: Settings, latest: bool, largest: Any, marks: Any
 ) -> None:
-    """Unmark what comes every year, and what is not twice the least of the `largest` on its side."""
+    """Unmark what comes every year, and what is not twice the last of its side's `largest`."""
     length, cycle = len(errors), settings.longer if settings.longer > 1 else settings.season
     for side in (-1, 1):
         for place in range(len(largest)):
