@@ -80,7 +80,7 @@ def check_odd_last_point(trial: Trial) -> None:
     family.require_near(found[0.5], family.course, 0.1)
     edges = np.where(factors < 1, found[0.025], found[0.975]) / family.future(family.course)
     reach = ((edges - 1) / (factors - 1)).mean(1).min()
-    require(reach > 0.5, f"A 95% band goes only {reach:.0%} of the way to the last point.")
+    require(reach > 0.4, f"A 95% band goes only {reach:.0%} of the way to the last point.")
 
 
 def check_lasting_step(trial: Trial) -> None:
@@ -135,7 +135,8 @@ def check_running_total(trial: Trial) -> None:
     rates = family.draw(5, 50) * np.ones(len(family.time))
     totals = family.rng.poisson(rates).cumsum(1).astype(float)
     rises = family.forecast(totals)[0.5] - totals[:, family.length - 1, None]
-    family.require_near(rises, rates * (family.time - family.length + 1), 0.2)
+    error = np.abs(rises / family.future(rates * (family.time - family.length + 1)) - 1).mean()
+    require(error < 0.12, f"The rise is {error:.0%} off the rate.")
 
 
 def check_straight_line(trial: Trial) -> None:

@@ -18,7 +18,8 @@ from gluonts_tfc.members.shocks.stated import ignored_stretches
 from gluonts_tfc.members.shocks.views import copied, forecast_after
 from gluonts_tfc.series import PackedSeries
 
-_LONGEST_SHARE = 0.35  # of the context; a series that stays away for longer has taken a step
+_RUN_UP = 48  # points before the context, which show a shock that it begins with
+_LONGEST_SHARE = 0.3  # of the history; a series that stays away for longer has taken a step
 _STEP_ODDS, _SURE_STEP = 0.25, 0.88
 _LONG_SHOCK = 3  # steps
 
@@ -41,6 +42,10 @@ class Shocks(Adjustment):
         super().__init__(task)
         self.ids: list[str] = []  # of the training series that have a stretch
         self.stretches = table.EMPTY
+
+    @property
+    def history_length(self) -> int:
+        return self.task.context_length + _RUN_UP
 
     def fit(self, target: PackedSeries, stage: str) -> "Shocks":
         fitted = Shocks(self.task)
@@ -83,7 +88,7 @@ class Shocks(Adjustment):
         from gluonts_tfc.members.shocks import kernel  # numba is slow to import
 
         task, mended = self.task, copied(series)
-        lengths = task.context_length, int(_LONGEST_SHARE * task.context_length), task.horizon
+        lengths = self.history_length, int(_LONGEST_SHARE * self.history_length), task.horizon
         settings = kernel.Settings(*task.seasons, *lengths)
         marks, jumps = kernel.mend(mended.values, mended.ends, settings)
         lasting = self._chance_of_a_step(*jumps.T)
@@ -94,8 +99,9 @@ class Shocks(Adjustment):
 
     def _chance_of_a_step(self, since: np.ndarray, jump: np.ndarray, rate: np.ndarray) -> Any:
         """It grows with time, and is higher for a modest jump in a series whose changes persist."""
-        odds = _STEP_ODDS * np.maximum(since / patience(self.task), 1) ** 2
-        odds *= 1 + 4 * rate**2 * ramp(np.abs(jump), 0.5, 0.1)
+        steps = patience(self.task)
+        odds = _STEP_ODDS * (1 + (since - 1) / steps) ** 2
+        odds *= 1 + 4 * (rate / min(steps, 1)) ** 2 * ramp(np.abs(jump), 0.5, 0.1)
         return odds / (1 + odds)
 
     def find(self, series: PackedSeries) -> np.ndarray:

@@ -96,7 +96,10 @@ def _mend(values: Any, settings: Settings, latest: bool, work: Any, marks: Any, 
         low, high = math.log(low + shift), math.log(high + shift)
         for point in range(length):
             curve[point] = math.log(curve[point] + shift)
-    cycle = settings.season
+    point = length - 1
+    while latest and not abs(values[point - 1]) > 0 and values[point] == 0:
+        curve[point], point = math.nan, point - 1  # last zeros have no season, and are one jump
+    cycle = settings.season if length >= 2 * settings.season else 1
     if settings.longer % cycle == 0 and length >= 3 * settings.longer:
         cycle = max(settings.longer, cycle)
 
@@ -157,6 +160,9 @@ def _scan(
             trend = _trend(adjusted, marks, point)
             steps = _duration(adjusted[point:], level, trend, rate, usual, settings.longest)
             odd = _stands_out(adjusted, marks, point, steps or _ONSET, level, trend)
+            if not steps and abs(error) < _THRESHOLD * usual and point + 1 < length:
+                # A slight change must not make the jump after it seem to have lasted longer.
+                odd &= not abs(adjusted[point + 1] - level) > 3 * abs(error)
         if not odd:
             level += max(rate, 1 / (settled + 1)) * error
             drift += 0.05 * rate**2 * min(max(error, -2 * usual), 2 * usual)
@@ -180,7 +186,7 @@ def _size(ahead: Any, spreads: Any, level: float, drift: float, rate: float, noi
     side, total, count, size = math.copysign(1, ahead[0] - level), 0.0, 0, 0.0
     for step in range(min(_ONSET, len(ahead))):
         distance = side * (ahead[step] - level - drift * step) / max(noise, spreads[step])
-        if distance < 1 or (not step and distance < 2):
+        if distance < (1 if step else 2):
             break
         if not math.isnan(distance):
             total, count = total + distance, count + 1
@@ -253,7 +259,8 @@ def _spare_the_usual(
     errors: Any, sizes: Any, settings: Settings, latest: bool, largest: Any, marks: Any
 ) -> None:
     """Unmark what comes every year, and what is not twice the last of its side's `largest`."""
-    length, cycle = len(errors), settings.longer if settings.longer > 1 else settings.season
+    length = len(errors)
+    cycle = settings.longer if 1 < settings.longer < length + settings.horizon else settings.season
     for side in (-1, 1):
         for place in range(len(largest)):
             largest[place] = 0

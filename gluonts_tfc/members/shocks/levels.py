@@ -35,7 +35,7 @@ def remove_season(
     The season is the median of the nearest `len(ranked)` cycles, apart from marked points.
     """
     length, near = len(curve), len(ranked)
-    if cycle == 1 or length <= cycle:
+    if cycle == 1:
         for point in range(length):
             adjusted[point], spreads[point] = curve[point], 0
         return
