@@ -5,8 +5,10 @@ from scipy.special import ndtri
 
 from gluonts_tfc.core.quantiles import LEVELS
 from gluonts_tfc.core.task import Task
-from gluonts_tfc.members.blend import blend_weights, interval_widths
+from gluonts_tfc.members import Member
+from gluonts_tfc.members.blend import Blend, blend_weights, interval_widths
 from gluonts_tfc.members.evidence import Evidence, held_out_points
+from gluonts_tfc.series import pack
 from gluonts_tfc.series.floor import shows_floor
 from gluonts_tfc.series.packed import pack_arrays
 from gluonts_tfc.series.windows import Windows
@@ -76,3 +78,13 @@ def test_evidence_is_exactly_the_held_out_points():
 )
 def test_a_floor_needs_evidence(series, expected):
     assert shows_floor(series) == expected
+
+
+def test_a_wild_member_with_a_slight_weight_hardly_shows():
+    class Flat(Member):
+        def predict(self, series, horizon):
+            return np.full((len(series), horizon, len(LEVELS)), self.task)
+
+    members, series = {"sound": Flat(0.5), "wild": Flat(5_000.0)}, pack([{"target": [1.0]}])
+    found = Blend({"sound": 0.97, "wild": 0.03}).predict(members, series, 2)
+    np.testing.assert_allclose(found, 0.5, atol=0.031)
