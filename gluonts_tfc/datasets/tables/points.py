@@ -137,12 +137,14 @@ def read_points(layouts: Sequence[Layout], options: TableOptions) -> Points:
             f"{' and '.join(names)} do not count time in one way. Write the dates alike."
         )
     arrays = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    # The cells take much memory, and only those of covariates are still to be read.
-    layouts = [
-        replace(each, table=replace(each.table, rows=each.table.rows[[*each.covariates.values()]]))
-        for each in kept
-    ]
-    return Points(layouts, list(ids.values()), styles[0], *arrays)
+    return Points(list(map(_without_cells, kept)), list(ids.values()), styles[0], *arrays)
+
+
+def _without_cells(layout: Layout) -> Layout:
+    """They take much memory. Covariates are still to be read, and errors name the former header."""
+    table = layout.table
+    needed = [c for c in table.rows if c in (*layout.covariates.values(), table.across)]
+    return replace(layout, table=replace(table, rows=table.rows[needed]))
 
 
 def _without_impossible_days(layout: Layout, options: TableOptions) -> Layout:

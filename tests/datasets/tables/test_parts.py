@@ -127,6 +127,7 @@ def test_numbers_that_may_be_months_or_ids_are_asked_about(load):
         (grid(["Year", "I", "II", "III", "IV"], YEARS, 4), "the quarter of the date"),
         (grid(["Year", *APRIL_TO_MARCH], YEARS, 12), "fiscal year"),
         (BY_MONTH.replace("Mar", "Mra"), "header, column 'Mra': 2021 has no month Mra"),
+        (BY_MONTH.replace("Jun", "Jan"), "line 2, column 'Jan': 2021-01-01 .* repeats the date"),
         ("year,week,v\n2021,52,1\n2021,53,2\n2022,1,3", "line 3.*2021 has no week 53"),
         (listing("date,zeit,v", HOURS, "{:%F,%H%M}".format), "'zeit' may be the clock of the date"),
         (
