@@ -207,6 +207,6 @@ def check_ignored_period(trial: Trial) -> None:
     inside = (first <= family.time) & (family.time <= first + 2)
     found = [
         family.forecast(family.values * np.where(inside, factor, 1), ignore=ignore)[0.5][:, None]
-        for factor in (1, 0.9)
+        for factor in (1, 0.3)
     ]
     require(are_same(found[0], found[1], 0.01), "The ignored values changed a forecast.")
