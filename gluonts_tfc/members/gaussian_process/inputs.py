@@ -61,7 +61,7 @@ class Inputs:
             _tensor(history.values[observed]),
             history.scaling[1],
             _tensor(points - length),
-            {name: _tensor(each).reshape(len(points), -1) for name, each in features.items()},
+            {name: _tensor(np.c_[each]) for name, each in features.items()},
         )
 
 
