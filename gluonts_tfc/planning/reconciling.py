@@ -4,6 +4,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+_GRAND_TOTAL_SHARE = 0.01
+
 
 def reconcile(samples: np.ndarray, summing: sparse.csr_array) -> None:
     """Change `samples` (series, samples, steps) so that `summing` of its last rows gives it all.
@@ -11,7 +13,8 @@ def reconcile(samples: np.ndarray, summing: sparse.csr_array) -> None:
     Each total's samples are first put in the order of its parts' sum, so that a high path is
     compared with a high path, and the bands do not shrink by averaging. What a total and its parts
     then differ by is shared out by weighted least squares: a series takes a share in proportion
-    to its standard deviation. On validation data, that did better than the variance.
+    to its standard deviation. On validation data, that did better than the variance. The first
+    row, the grand total, takes almost none: it shows a trend that is lost in the parts' noise.
     """
     count = summing.shape[0] - summing.shape[1]
     adding = summing[:count]
@@ -25,19 +28,30 @@ def reconcile(samples: np.ndarray, summing: sparse.csr_array) -> None:
 
         spreads = values.std(1)
         spreads = spreads / (spreads.max() or 1) + 1e-12
+        spreads[0] *= _GRAND_TOTAL_SHARE
         shares = sparse.diags_array(spreads[count:]) @ adding.T
         system = (adding @ shares + sparse.diags_array(spreads[:count])).tocsc()
         factors = splu(system, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
-        parts += shares @ factors.solve(wanted - sums)
+        changes = shares @ factors.solve(wanted - sums)
 
-        parts[is_floored] = _above_zero(parts[is_floored])
+        parts[~is_floored] += changes[~is_floored]
+        parts[is_floored] = _changed_above_zero(parts[is_floored], changes[is_floored])
         # Rounding at random keeps the means, which plain rounding would not for rare demand.
         parts[is_whole] = np.floor(parts[is_whole] + rng.random(parts[is_whole].shape))
         values[:] = summing @ parts
 
 
-def _above_zero(samples: np.ndarray) -> np.ndarray:
-    """Without negative values, and with each row's mean as it was unless that was negative."""
-    clipped = samples.clip(0)
-    means = clipped.mean(1, keepdims=True)
-    return clipped * (samples.mean(1, keepdims=True).clip(0) / np.where(means > 0, means, 1))
+def _changed_above_zero(samples: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """The means change by as much as `changes` say, or to zero. Larger samples take more of it.
+
+    So a path without sales stays without, unless the series has no other.
+    """
+    weights = _with_means(np.sqrt(samples), 1.0)
+    weights[~weights.any(1)] = 1
+    means = (samples + changes).mean(1, keepdims=True).clip(0)
+    return _with_means((samples + changes * weights).clip(0), means)
+
+
+def _with_means(samples: np.ndarray, means: np.ndarray | float) -> np.ndarray:
+    present = samples.mean(1, keepdims=True)
+    return samples / np.where(present > 0, present, 1) * means

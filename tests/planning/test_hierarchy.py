@@ -66,6 +66,7 @@ def test_means_are_those_of_weighted_least_squares():
     samples = rng.normal(size=(len(summing), 100, 1)) * rng.uniform(1, 9, (len(summing), 1, 1))
     samples += rng.normal(size=(len(summing), 1, 1))
     roots = samples.std(1) ** -0.5
+    roots[0] *= 10  # the grand total counts a hundredfold
     parts = np.linalg.lstsq(summing * roots, samples.mean(1) * roots)[0]
     np.testing.assert_allclose(reconciled(hierarchy, samples).mean(1), summing @ parts, atol=1e-8)
 
@@ -97,13 +98,13 @@ def test_a_planned_series_comes_on_top_of_the_totals():
         Hierarchy([*data[:2], {**data[2], "start": END + 2}], "g")
 
 
-def test_rare_demand_is_not_rounded_away():
+def test_rare_demand_is_not_rounded_away_and_zeros_stay():
     hierarchy = Hierarchy([series(row, [0.0], g="x") for row in range(200)], "g")
     rng = np.random.default_rng(0)
     samples = np.r_[rng.poisson(40, (1, 400, 1)), rng.poisson(0.1, (200, 400, 1))].astype(float)
-    spreads = samples.std(1)[:, 0]
-    expected = 40 - 20 * spreads[0] / spreads.sum()
-    assert reconciled(hierarchy, samples)[0].mean() == pytest.approx(expected, rel=0.03)
+    samples[1] = 0
+    found = reconciled(hierarchy, samples)
+    assert found[0].mean() == pytest.approx(40, rel=0.03) and not found[samples == 0].any()
 
 
 @pytest.mark.parametrize(
