@@ -113,7 +113,8 @@ def _continued(entry: DataEntry, others: list[DataEntry]) -> bool:
 def data_ends(entries: list[DataEntry], per_series: bool) -> np.ndarray:
     """Where the data ends, as an index into each series."""
     lengths, ends = np.array([(len(each["target"]), _end(each)) for each in entries]).T
-    return lengths if per_series else lengths + (ends.max() - ends) // entries[0]["start"].freq.n
+    last = ends.max(initial=ends.min(), where=lengths > 0)  # a planned series may start later
+    return lengths if per_series else lengths + (last - ends) // entries[0]["start"].freq.n
 
 
 def cut(entry: DataEntry, points: int, horizon: int = 0) -> DataEntry | None:

@@ -73,15 +73,22 @@ def test_wape_bias_and_steps_are_those_worked_out_by_hand():
     assert change == pytest.approx(scores["MASE"] / result.scores["MASE"].iloc[1] - 1)
 
 
+def test_a_planned_series_does_not_move_the_cutoff():
+    planned = {"item_id": "new", "start": pd.Period("2022Q1"), "target": [], "feat_static_cat": [0]}
+    frame = backtest(ConstantValuePredictor(4, 1.0), [*walks(1), planned]).forecasts
+    np.testing.assert_array_equal(frame["actual"], walks(1)[0]["target"][-4:])
+
+
 def test_a_network_of_gluonts_is_trained_and_a_trained_one_is_doubted(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    data = [{"start": each["start"], "target": each["target"]} for each in walks()]
     options = {"num_batches_per_epoch": 2, "trainer_kwargs": {"max_epochs": 1}}
     theirs, ours = SimpleFeedForwardEstimator(4, **options), DATSINGEstimator("Q", 4).pretrain()
-    result = backtest([ours, theirs], walks())
+    result = backtest([ours, theirs], data)
     assert np.isfinite(result.scores.loc["SimpleFeedForward"]).all()
     assert result.differences.loc[("SimpleFeedForward", "WAPE"), "change"] < 0
     with pytest.warns(UserWarning, match="already trained"):
-        backtest(theirs.train(ListDataset(walks(), "Q")), walks())
+        backtest(theirs.train(ListDataset(data, "Q")), data)
 
 
 def test_a_predictor_of_ours_that_saw_the_hidden_period_is_refused():

@@ -51,13 +51,13 @@ def test_every_distinct_level_is_added_up_once():
     assert Hierarchy(shops(), "region").series[-1]["info"]["columns"]["level"] == "series"
 
 
-def test_totals_bridge_gaps_and_weigh_covariates():
-    old, new = series("a", [2, np.nan, 4, np.nan, 6], g="x"), series("b", [12, np.nan, 12], g="x")
+def test_totals_bridge_gaps_from_the_past_alone_and_average_covariates():
+    old, new = series("a", [2, np.nan, 4, np.nan, 6], g="x"), series("b", [12, 13, 12], g="x")
     old["feat_dynamic_real"], new["feat_dynamic_real"] = np.ones((1, 6)), np.zeros((1, 4))
     total = Hierarchy([new, old], "g").series[0]
     assert total["start"] == old["start"]
-    np.testing.assert_array_equal(total["target"], [2, np.nan, 16, np.nan, 18])
-    np.testing.assert_allclose(total["feat_dynamic_real"], [[1, 1, 0.25, 0.25, 0.25, 0.25]])
+    np.testing.assert_array_equal(total["target"], [2, np.nan, 16, 17, 18])
+    np.testing.assert_allclose(total["feat_dynamic_real"], [[1, 1, 0.5, 0.5, 0.5, 0.5]])
 
 
 def test_means_are_those_of_weighted_least_squares():
