@@ -13,17 +13,17 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from evaluation.classification.tasks import SEEDS, SIGNALS, Task
 from gluonts_tfc.tfc import TFCClassifier, TFCDetector, TFCEncoder
 from gluonts_tfc.tfc.probe import fit_probe
-from gluonts_tfc.tfc.readout import describe, in_turn
+from gluonts_tfc.tfc.readout import Parts, describe, in_turn, plain_parts
 from gluonts_tfc.tfc.reference import Reference, sketch, trust
-from gluonts_tfc.tfc.signals import read_signals
+from gluonts_tfc.tfc.signals import Signals, read_signals
 
 Row = dict[str, Any]
 _TIME = ("mean", "peak", "position", "regularity", "period")
 # The kinds of parts that the probe reads. The paper's network has its two projections alone.
 _SIDES = {
-    "": ("level", *_TIME, "spectrum"),
-    ", time only": ("level", *_TIME),
-    ", frequency only": ("level", "spectrum"),
+    "": (*_TIME, "spectrum", "plain"),
+    ", time only": (*_TIME, "plain"),
+    ", frequency only": ("spectrum", "plain"),
 }
 
 
@@ -62,8 +62,14 @@ def probed(
     network, train, test = encoder.network_, read_signals(task.train), read_signals(task.test)
     wanted = {draw: task.draw(*draw) for draw in draws(task, counts)}
     used = np.unique(np.concatenate(list(wanted.values())))
-    parts = describe(network, train.take(torch.from_numpy(used)), train.task_lengths)
-    sketches, models = sketch(parts, train.channels), {}
+
+    def embed(signals: Signals) -> tuple[Parts, tuple[torch.Tensor, ...]]:
+        parts = describe(network, signals, train.task_lengths)
+        plain = plain_parts(signals, parts["level"]) if network.multiscale else []
+        named = {f"plain/{index}": part for index, part in enumerate(plain)}
+        return parts | named, sketch(parts, signals.channels)
+
+    (parts, sketches), models = embed(train.take(torch.from_numpy(used))), {}
     for (count, seed), rows in wanted.items():
         places = used.searchsorted(rows)
         reference = Reference.fit(*(each[places] for each in sketches))
@@ -73,11 +79,10 @@ def probed(
             def read(some: np.ndarray, names: list[str] = names, places: Any = places) -> list:
                 return [parts[name][places[some]] for name in names]
 
-            probe = fit_probe(read, task.train_labels[rows])
+            probe = fit_probe(read, task.train_labels[rows], 2 if network.multiscale else 0)
             models[method + side, count, seed] = names, probe, reference, []
     for some in in_turn(test):
-        parts = describe(network, some, train.task_lengths)
-        sketches = sketch(parts, train.channels)
+        parts, sketches = embed(some)
         for names, probe, reference, found in models.values():
             sure = probe([parts[name] for name in names]).softmax(1)
             kept = trust(reference.distances(*sketches).amin(1))[:, None]

@@ -30,7 +30,7 @@ from gluonts_tfc.tfc.encoder import (
 from gluonts_tfc.tfc.explanation import Explanation, explain
 from gluonts_tfc.tfc.lightning_module import FineTuningModule
 from gluonts_tfc.tfc.probe import Probe, fit_probe
-from gluonts_tfc.tfc.readout import Parts, in_turn
+from gluonts_tfc.tfc.readout import Parts, in_turn, plain_parts
 from gluonts_tfc.tfc.reference import Reference, sketch, trust
 from gluonts_tfc.tfc.signals import Signals, as_recordings, read_signals
 from gluonts_tfc.tfc.views import ViewSampler
@@ -133,11 +133,12 @@ class TFCClassifier(ClassifierMixin, OnEncoder):
         sketches: dict[int, tuple[Tensor, ...]] = {}
 
         def read(rows: np.ndarray) -> list[Tensor]:
-            parts = self._describe(signals.take(torch.from_numpy(rows)))
+            some = signals.take(torch.from_numpy(rows))
+            parts = self._describe(some)
             sketches.update(zip(rows, zip(*sketch(parts, signals.channels)), strict=True))  # noqa: B905
-            return self._for_probe(parts)
+            return self._for_probe(some, parts)
 
-        self.probe_ = fit_probe(read, labels)
+        self.probe_ = fit_probe(read, labels, 2 if self.encoder_.network_.multiscale else 0)
         if self.fine_tune:
             self._fine_tune(signals, torch.from_numpy(labels))
             for some in torch.arange(len(signals)).split(_FINE_TUNING_BATCH):
@@ -278,7 +279,8 @@ class TFCClassifier(ClassifierMixin, OnEncoder):
             self = cls(encoder, **saved_settings(config))
             self.encoder_, self.classes_ = encoder, np.array(config["classes"])
             self.n_channels_, self.n_features_in_ = config["channels"], config["length"]
-            self.probe_ = Probe(len(probe["centre"]), len(self.classes_), bounded=bool(reference))
+            curved = [len(probe[name]) for name in sorted(probe) if name.startswith("waves")]
+            self.probe_ = Probe(len(probe["centre"]), len(self.classes_), curved, bool(reference))
             self.probe_.load_state_dict(probe)
             self.reference_ = Reference(**reference) if reference else None
             self.labelled_ = pd.DataFrame(config.get("labelled"))
@@ -293,17 +295,19 @@ class TFCClassifier(ClassifierMixin, OnEncoder):
         dead = signals.missing | (signals.stuck & ~torch.tensor(self.may_be_constant_))
         return dead & ~dead.all(1, keepdim=True) & self.encoder_.network_.multiscale
 
-    def _for_probe(self, parts: Parts) -> list[Tensor]:
+    def _for_probe(self, signals: Signals, parts: Parts) -> list[Tensor]:
+        if not self.encoder_.network_.multiscale:
+            return list(parts.values())
         # The projections keep only what time and frequency share, which beside the rest is noise.
-        keeps_all = not self.encoder_.network_.multiscale
-        return [part for name, part in parts.items() if keeps_all or "shared" not in name]
+        learned = [part for name, part in parts.items() if not name.startswith(("level", "shared"))]
+        return learned + plain_parts(signals, parts["level"])
 
     def _judge(self, signals: Signals) -> Iterator[tuple[Tensor, Tensor]]:
         """Logits and anomaly scores, for a few series at a time."""
         for some in in_turn(signals):
             with sharing_cores(), torch.inference_mode():
                 parts = self._describe(some)
-                logits, scores = self.probe_(self._for_probe(parts)), torch.zeros(len(some))
+                logits, scores = self.probe_(self._for_probe(some, parts)), torch.zeros(len(some))
                 if self.reference_ is not None:
                     scores = self.reference_.distances(*sketch(parts, self.n_channels_)).amin(1)
             yield logits, scores
@@ -319,7 +323,8 @@ class TFCClassifier(ClassifierMixin, OnEncoder):
         preset = replace(preset, batch_size=_FINE_TUNING_BATCH, multiscale=network.multiscale)
 
         def read(rows: Tensor) -> list[Tensor]:
-            return self._for_probe(self._describe(signals.take(rows)))
+            some = signals.take(rows)
+            return self._for_probe(some, self._describe(some))
 
         module = FineTuningModule(network, self.probe_, read, preset.objective, self.lr)
         draw_views = ViewSampler(signals, network.channels, preset, module.shard)

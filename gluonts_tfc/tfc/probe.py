@@ -1,7 +1,7 @@
 """A classifier for many features and few labels: ridge regression on bounded features."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 _PENALTY = 0.02  # beside features of unit length
 _INTERCEPT = 10.0  # its prior variance
 _FEW_FEATURES = 32
+_WAVES = 256
 _EVIDENCE_ROWS = 400
 _EVIDENCE_ROUNDS = 3  # run to convergence, it trusts too few parts
 _CALIBRATION_ROWS = 400
@@ -24,43 +25,57 @@ _ROWS_AT_ONCE, _NUMBERS_AT_ONCE = 3_000, 200_000_000
 class Probe(nn.Module):
     """Maps the parts of embeddings, (series, sources, features) each, to logits.
 
-    NaN marks a source that is left out. A probe that is not `bounded` is plainly linear, as
-    those in saved format 1 are.
+    NaN marks a source that is left out. The last parts, of the sizes `curved`, are also read
+    through a Gaussian kernel, by random Fourier features. A probe that is not `bounded` is plainly
+    linear, as those in saved format 1 are.
     """
 
     centre: Tensor
     scale: Tensor
 
-    def __init__(self, features: int, classes: int, bounded: bool = True) -> None:
+    def __init__(
+        self, features: int, classes: int, curved: Sequence[int] = (), bounded: bool = True
+    ) -> None:
         super().__init__()
-        self.bounded = bounded
+        self.curved, self.bounded = list(curved), bounded
         self.register_buffer("centre", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
-        self.weight = nn.Parameter(torch.zeros(features, classes))
+        self.weight = nn.Parameter(torch.zeros(features + 2 * _WAVES * len(curved), classes))
         self.bias = nn.Parameter(torch.zeros(classes))
+        generator = torch.Generator().manual_seed(0)
+        for index, size in enumerate(curved):
+            waves = torch.randn(size, _WAVES, generator=generator) / size**0.5
+            self.register_buffer(f"waves{index}", waves)
 
     def forward(self, parts: list[Tensor]) -> Tensor:
-        weights = self.weight.split([part[0].numel() for part in parts])
-        terms = (each @ weight for each, weight in zip(self.features(parts), weights, strict=True))
-        return sum(terms, self.bias)
+        logits: Tensor = self.bias
+        first = 0
+        for features in self.features(parts):
+            logits = logits + features @ self.weight[first : first + features.shape[1]]
+            first += features.shape[1]
+        return logits
 
-    def features(self, parts: list[Tensor]) -> Iterable[Tensor]:
+    def features(self, parts: list[Tensor]) -> Iterator[Tensor]:
         sizes = [part[0].numel() for part in parts]
-        for part, centre, scale in zip(
-            parts, self.centre.split(sizes), self.scale.split(sizes), strict=True
-        ):
+        pieces = zip(parts, self.centre.split(sizes), self.scale.split(sizes), strict=True)
+        for index, (part, centre, scale) in enumerate(pieces, len(self.curved) - len(parts)):
             deviations = (part.flatten(1) - centre).nan_to_num() * scale
             yield _bound(deviations.view_as(part)) if self.bounded else deviations
+            if index >= 0:
+                phases = deviations.clamp(-1e3, 1e3) @ self.get_buffer(f"waves{index}")
+                yield torch.cat([phases.cos(), phases.sin()], 1) / _WAVES**0.5
 
 
-def fit_probe(read: Callable[[np.ndarray], list[Tensor]], labels: np.ndarray) -> Probe:
+def fit_probe(
+    read: Callable[[np.ndarray], list[Tensor]], labels: np.ndarray, curved: int = 0
+) -> Probe:
     """Learn the classes `labels` (0, 1, ...), with calibrated probabilities.
 
-    `read` gives the parts of the embeddings at some rows.
+    `read` gives the parts of the embeddings at some rows, of which the last few are `curved`.
     """
-    width = sum(part.numel() for part in read(np.arange(1)))
-    classes = labels.max() + 1
-    probe = Probe(width, classes)
+    sizes = [part.numel() for part in read(np.arange(1))]
+    width, classes = sum(sizes), labels.max() + 1
+    probe = Probe(width, classes, sizes[len(sizes) - curved :])
     shares = _deal(labels, min(_ROWS_AT_ONCE, max(_NUMBERS_AT_ONCE // width, 10 * classes)))
     for rows in shares:
         parts = read(rows)
@@ -80,8 +95,8 @@ def _standardiser(part: Tensor) -> tuple[Tensor, Tensor]:
     centre = part.nanmean(0)
     spread = (part - centre).square_().nanmean(0).sqrt()
     # Few labels say little about each feature's own spread, and rounding errors must stay small.
-    floor = 0.2 * spread.mean(-1, keepdim=True) + 3e-4 / part.shape[-1] ** 0.5
-    return centre.nan_to_num().flatten(), (1 / (spread + floor)).nan_to_num().flatten()
+    floor = 0.2 * (spread + 1.5e-3 * centre.abs()).nanmean(-1, keepdim=True)
+    return centre.nan_to_num().flatten(), (1 / (spread + floor)).nan_to_num(0, 0).flatten()
 
 
 def _bound(deviations: Tensor) -> Tensor:

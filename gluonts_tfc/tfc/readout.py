@@ -21,12 +21,13 @@ from gluonts_tfc.tfc.pooling import (
     root,
     segment_means,
 )
-from gluonts_tfc.tfc.scales import FORMS, Lengths, forms, scale_lengths
+from gluonts_tfc.tfc.scales import FORMS, Lengths, forms, resize, scale_lengths
 from gluonts_tfc.tfc.signals import Signals
 
 Parts = dict[str, Tensor]
 _LEVEL_BANDS = 7
 _MAX_MIXED_PAIRS = 3
+_COURSE_POINTS = 32
 _SMOOTH_FORMS = 2  # values and slope; in the other forms, place and spectrum are mostly noise
 _POINTS_AT_ONCE = 2**14  # so that the feature maps stay in the processor's cache
 _CHANNELS_AT_ONCE = 512  # at most 70 MB of embeddings
@@ -56,6 +57,24 @@ def describe(
         for part in parts.values():
             part[spoilt] = torch.nan
     return parts
+
+
+def plain_parts(signals: Signals, level: Tensor) -> list[Tensor]:
+    """What a network that sees only standardised shapes cannot tell a classifier.
+
+    These are each channel's `level` with its lead over the channel before, and its course in its
+    own units. A channel whose `level` is NaN is NaN in both.
+    """
+    level = level[:, : signals.channels]
+    course = torch.empty(*level.shape[:2], _COURSE_POINTS)
+    for rows in signals.batches():
+        series, levels = signals.whole(rows, signals.channels)
+        divisor, size = levels[..., :2].exp().split(1, -1)
+        outline = resize(series.flatten(0, 1), _COURSE_POINTS).unflatten(0, (len(rows), -1))
+        course[rows] = outline * divisor + levels[..., 2:] * size
+    course = course.to(level.device).masked_fill(level[..., :1].isnan(), torch.nan)
+    leads = [level - level.roll(1, 1)] if signals.channels > 1 else []
+    return [torch.cat([level, *leads], -1), course]
 
 
 def in_turn(signals: Signals) -> Iterator[Signals]:

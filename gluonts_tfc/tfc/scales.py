@@ -37,10 +37,10 @@ def forms(series: Tensor, length: int) -> Tensor:
     """`series` (batch, time) at `length` points, as (batch, forms, length), each standardised."""
     # Differences come after shrinking, which removes noise, and before stretching, which would
     # turn them into steps.
-    series = _resize(series, min(length, series.shape[-1]))
+    series = resize(series, min(length, series.shape[-1]))
     slope = _difference(series)
     values, slope, curvature = _standardise(
-        torch.stack([_resize(each, length) for each in (series, slope, _difference(slope))])
+        torch.stack([resize(each, length) for each in (series, slope, _difference(slope))])
     )
     # A few jumps would otherwise drown the texture between them.
     curvature = torch.asinh(curvature / (0.2 * curvature.abs().mean(-1, keepdim=True) + 1e-6))
@@ -51,7 +51,7 @@ def forms(series: Tensor, length: int) -> Tensor:
     return torch.stack([values, slope, _standardise(curvature), _standardise(detail)], 1)
 
 
-def _resize(series: Tensor, length: int) -> Tensor:
+def resize(series: Tensor, length: int) -> Tensor:
     if length == series.shape[-1]:
         return series
     shrinks = length < series.shape[-1]
