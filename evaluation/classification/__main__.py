@@ -19,7 +19,7 @@ from gluonts_tfc.tfc import Preset, TFCEncoder
 from gluonts_tfc.tfc.losses import Objective
 
 _KEYS = ["group", "task", "method", "labels", "seed"]
-_SHORT = 1_000  # steps, for the ablations that need a pre-training of their own
+_SHORT = 700  # steps, for the ablations that need a pre-training of their own
 _PRETRAININGS = {
     "random weights": Preset(steps=0),
     "short": Preset(steps=_SHORT),

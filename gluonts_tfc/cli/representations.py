@@ -1,5 +1,6 @@
 """The commands embed, classify, cross-validate and detect, and pre-training on recordings."""
 
+import sys
 import warnings
 from argparse import Namespace
 from dataclasses import replace
@@ -94,7 +95,7 @@ def classify(args: Namespace) -> None:
         )
     window, step = (_points(span, rate or new.usual_rate) for span in (args.window, args.step))
     new = classifier.pieces(new, window=window, step=step)
-    table = classifier.predict_frame(new)
+    table = classifier.predict_frame(new, window=sys.maxsize)  # they are cut already
     _summarise(args, table, new.labels)
     if args.nearest:
         for rank, rows in classifier.nearest(new, args.nearest).groupby("rank"):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.fft import dct, idct
 
 _STRETCHES, _BANDS = 12, 6
@@ -44,8 +45,8 @@ def explain(
     lowest = min(0.5 / 2 ** (bands - 1), max(8 / length, 1e-3))
     edges = np.r_[0, np.geomspace(0.5, lowest, bands)[::-1]]
     # A cosine transform, unlike Fourier's, does not carry one end of the series into the other.
-    gapless = np.nan_to_num(series - np.median(series, -1, keepdims=True))
-    spectrum = dct(gapless)
+    gapless = pd.DataFrame(series.T).interpolate(limit_direction="both").fillna(0).to_numpy().T
+    spectrum = dct(gapless - gapless[:, :1])
     spectrum[:, 0] = 0
     band_of = np.searchsorted(edges, np.arange(length) / (2 * length), side="right") - 1
     parts = [idct(spectrum * (band_of == band)) for band in range(bands)]

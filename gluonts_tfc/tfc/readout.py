@@ -28,6 +28,7 @@ Parts = dict[str, Tensor]
 _LEVEL_BANDS = 7
 _MAX_MIXED_PAIRS = 3
 _COURSE_POINTS = 32
+_LONGEST = 2_000_000  # points, whose feature maps take about 2 GB
 _SMOOTH_FORMS = 2  # values and slope; in the other forms, place and spectrum are mostly noise
 _POINTS_AT_ONCE = 2**14  # so that the feature maps stay in the processor's cache
 _CHANNELS_AT_ONCE = 512  # at most 70 MB of embeddings
@@ -41,6 +42,12 @@ def describe(
     The `task`'s lengths set a multi-scale network's zoom. Its sources are NaN where they hold a
     channel that is `left_out` (series, channels).
     """
+    if network.multiscale and signals.lengths.max() > _LONGEST:
+        row = int(signals.lengths.argmax())
+        raise ValueError(
+            f"Series {signals.ids[row]!r} has {int(signals.lengths[row]):,} points, but we read "
+            f"at most {_LONGEST:,} at once. Cut it with --window or Recordings.windows."
+        )
     parts: Parts = {}
     for rows in signals.batches():
         if network.multiscale:

@@ -1,5 +1,7 @@
 """Cross-validation that keeps each subject's recordings together."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
@@ -39,10 +41,10 @@ def held_out_predictions(
     can_stratify = folds < len(names) and np.unique(labels, return_counts=True)[1].max() >= folds
     splitter = StratifiedGroupKFold if can_stratify else GroupKFold
     splits = splitter(folds, shuffle=True, random_state=seed).split(labels, labels, groups)
-    longest, tables = np.iinfo(int).max, []  # no window, so that each recording keeps one row
+    tables = []
     for fold, (train, test) in enumerate(split for split in splits if len(split[1])):
         fitted = clone(classifier).fit(known.take(train), labels[train])
-        table = fitted.predict_frame(known.take(test), window=longest)
+        table = fitted.predict_frame(known.take(test), window=sys.maxsize)  # one row each
         tables.append(table.assign(fold=fold + 1).set_axis(test))
     table = pd.concat(tables).sort_index()
     unseen = [name for name in table if name.startswith("p_")]  # by folds that lack a class

@@ -98,6 +98,7 @@ def test_awkward_pools_train(preset, X):
         ([], "no series"),
         ("data.csv", "X is a str"),
         (np.ones((2, 2, 2, 9)), "shape"),
+        ([np.ones(2_000_001, "int8")], "at most 2,000,000"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(encoder, X, message):

@@ -15,7 +15,9 @@ _UNIT_NAMES = {
 }
 _STEM = "(?:unix|epoch|date|elapsed)?(?:time(?:stamp)?)|elapsed|epoch|ts|t"
 _ANY_UNIT = "|".join(_UNIT_NAMES.values())
-TIME_NAME = f"(?:{_STEM})(?:in)?(?:{_ANY_UNIT})?|(?!s$)(?:{_ANY_UNIT})(?:elapsed)?|sample|index"
+TIME_NAME = (
+    f"(?:{_STEM})(?:in)?(?:{_ANY_UNIT})?|(?!.s?$)(?:{_ANY_UNIT})(?:elapsed)?|ms|sample|index"
+)
 # Counted from 1970, any date since 1973 is at least this large.
 _EPOCH_SIZES = {"ns": 1e17, "us": 1e14, "ms": 1e11, "s": 1e8}
 _MAX_REPEATS = 0.1

@@ -158,6 +158,16 @@ def test_without_a_header_the_labels_are_the_whole_numbers_at_an_end(at):
     np.testing.assert_allclose(series, X[:, 0])
 
 
+def test_columns_that_describe_a_recording_never_pass_for_its_values():
+    long_table().assign(class_id=7, seconds_elapsed=0.5, index=1).to_csv("long.csv", index=False)
+    assert load_recordings("long.csv").channels == ("x", "y", "z")
+    wide = pd.DataFrame(X[:, 0]).assign(age=40, target=[1, 2, 1, 2])
+    wide.set_axis(IDS).rename_axis("sample").to_csv("wide.csv")
+    read = load_recordings("wide.csv")
+    assert read.labels.tolist() == [1, 2, 1, 2] and read.ids.tolist() == IDS
+    np.testing.assert_allclose(read.series, X[:, 0])
+
+
 def test_rows_may_differ_in_length(tmp_path):
     rows = [["a", *X[0, 0, :9]], ["b", *X[1, 0, :20]], ["a", *X[2, 0]]]
     (tmp_path / "rows.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
