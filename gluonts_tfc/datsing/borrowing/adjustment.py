@@ -15,7 +15,7 @@ from gluonts_tfc.datsing.borrowing.by_age import ByAge
 from gluonts_tfc.datsing.borrowing.by_date import ByDate
 from gluonts_tfc.datsing.borrowing.groups import Groups
 from gluonts_tfc.datsing.borrowing.lender import Lender
-from gluonts_tfc.datsing.borrowing.loan import Loan, covariate_effects, mixture
+from gluonts_tfc.datsing.borrowing.loan import Loan, covariate_effects, mixture, ratio_forecast
 from gluonts_tfc.datsing.borrowing.pool import Pool
 from gluonts_tfc.datsing.borrowing.profiles import Profiles
 from gluonts_tfc.datsing.borrowing.replay import Replay
@@ -97,7 +97,7 @@ class Borrowing(Adjustment):
         found, total = [], np.zeros(len(new))
         for account in self.accounts:
             replay, planned = account.replay.at(new.lengths), new.lengths == 0
-            loan = Loan.of(account.lender, new, horizon, forecast, replay.strength)
+            loan = Loan.of(account.lender, new, horizon, forecast, replay.settings)
             # A planned series has nothing but the loan, and no history that could speak against it.
             trust = np.where(planned[loan.rows], 1, account.likeness * loan.fits)
             shown = account.replay.at(new.lengths[loan.rows].clip(1))
@@ -130,9 +130,8 @@ class Borrowing(Adjustment):
             rows, replay = terms.loan.rows, terms.replay
             effects = covariate_effects(series.select(rows), own[rows], forecast)
             effects **= replay.response[:, None, None]
-            mixed = mixture(
-                own[rows], terms.loan.forecasts(new, forecast), replay.weights.T, effects
-            )
+            borrowed = terms.loan.consensus, ratio_forecast(terms.loan, new, forecast)
+            mixed = mixture(own[rows], borrowed, replay.weights, effects)
             median = mixed[..., MEDIAN, None]
             mixed = median + (mixed - median) * replay.widths[:, None]
             mixed = mixed.clip(np.minimum(own[rows], -new.shifts[rows, None, None]))

@@ -24,11 +24,13 @@ from gluonts_tfc.series.details import Details
 class ByAge(Lender):
     """Profiles of the first steps after a launch, which hold their own futures."""
 
-    name, matching = "age", Matching(warped=True, half_life=0.3, ridge=5.0)
-    paces = (0.7, 1.0, 1.4)
+    name, paces = "age", (0.8, 1.0, 1.25)
+    matching = Matching(
+        warped=True, half_life=0.25, trend_discount=0.0, sharpness=(0.1, 0.5), ridge=(20.0, 1.0)
+    )
 
     @classmethod
-    def older(cls, pool: Pool, task: Task) -> tuple[Pool, int]:
+    def older(cls, pool: Pool, task: Task, youngest: int) -> tuple[Pool, int]:
         # A series that begins with the data may be of any age.
         opening = np.nanmin(pool.launches, initial=np.inf) + task.seasons[0] // 2
         pool = pool.select(~(pool.launches <= opening))
@@ -36,7 +38,7 @@ class ByAge(Lender):
             return pool, 0
         longest = int(np.sort(pool.lengths)[-MIN_MEMBERS])
         limit = min(usual_limit(task), longest - -(-task.horizon // 2))
-        return pool.select(pool.lengths > min(task.horizon, longest - 1)), limit
+        return pool.select(pool.lengths > min(max(youngest, 2), task.horizon, longest - 1)), limit
 
     @classmethod
     def of(cls, older: Pool, task: Task, limit: int, planned: Sequence[Details] = ()) -> Lender:

@@ -32,11 +32,13 @@ _CYCLES_OF_REACH = 3  # how long after their last date profiles still serve
 class ByDate(Lender):
     """Profiles over the latest dates. The model forecasts them, as they have the past for it."""
 
-    name, matching = "date", Matching(warped=False, half_life=0.75, ridge=0.7)
-    trend_discount = 0.6  # a new series often has a trend of its own
+    name = "date"
+    matching = Matching(
+        warped=False, half_life=0.6, trend_discount=0.6, sharpness=(0.2, 0.4), ridge=(2.0, 0.25)
+    )
 
     @classmethod
-    def older(cls, pool: Pool, task: Task) -> tuple[Pool, int]:
+    def older(cls, pool: Pool, task: Task, youngest: int) -> tuple[Pool, int]:
         pool = pool.select(pool.dated)
         if len(pool) < MIN_MEMBERS:
             return pool, 0

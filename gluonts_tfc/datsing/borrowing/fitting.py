@@ -35,8 +35,9 @@ def fit_borrowing(
     pool = _lending(target, source, new, task)
     new, borrowing = replace(new, offset=pool.offset), Borrowing(task, pool.offset)
     planned, notes = list(new.series.details[new.lengths == 0]), []
+    youngest = int(target.lengths.min())
     for kind in LENDERS.values():
-        older, limit = kind.older(pool, task)
+        older, limit = kind.older(pool, task, youngest)
         if len(older) < MIN_MEMBERS or not (new.lengths < limit).any():
             continue
         lender = kind.of(older, task, limit, planned)

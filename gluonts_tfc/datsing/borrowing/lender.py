@@ -31,8 +31,6 @@ class Lender:
 
     name: ClassVar[str]
     matching: ClassVar[Matching]
-    # How little a trend tells whether two series are alike, from 0 to 1.
-    trend_discount: ClassVar[float] = 0.0
     paces: ClassVar[Sequence[float]] = (1.0,)  # how fast a series may run through a profile
 
     task: Task
@@ -41,8 +39,8 @@ class Lender:
     end: int = 0  # the position after the profiles' last step, where they have dates
 
     @classmethod
-    def older(cls, pool: Pool, task: Task) -> tuple[Pool, int]:
-        """The series that can lend, and the limit."""
+    def older(cls, pool: Pool, task: Task, youngest: int) -> tuple[Pool, int]:
+        """The series that can lend to new ones of `youngest` points or more, and the limit."""
         raise NotImplementedError
 
     @classmethod
@@ -70,9 +68,12 @@ class Lender:
         return new.lengths < self.limit
 
     def match(
-        self, new: Pool, horizon: int, forecast: Forecaster, strengths: np.ndarray
+        self, new: Pool, horizon: int, forecast: Forecaster, settings: np.ndarray
     ) -> Iterator[tuple[np.ndarray, Candidates, Consensus]]:
-        """The rows that it can serve, with their consensus, in batches of bounded size."""
+        """The rows that it can serve, with their consensus, in batches of bounded size.
+
+        `settings` (series, 2) holds the strength of static groups, and `Matching`'s focus.
+        """
         compared, moments = new.lengths.clip(max=consensus.MAX_COMPARED), self.moments(new)
         for rows in _grouped(np.flatnonzero(self.serves(new)), moments):
             candidates = self.candidates(int(moments[rows[0]]), new.select(rows), horizon, forecast)
@@ -81,14 +82,17 @@ class Lender:
                 size = _CELLS_AT_ONCE // ((len(candidates.past) + length) * (length + horizon)) or 1
                 for batch in np.split(group, range(size, len(group), size)):
                     part, last = new.select(batch), candidates.last(length)
-                    if found := self._consensus(part, last, strengths[batch]):
+                    if found := self._consensus(part, last, settings[batch]):
                         yield batch[found[0]], candidates, found[1]
 
     def _consensus(
-        self, new: Pool, candidates: Candidates, strengths: np.ndarray
+        self, new: Pool, candidates: Candidates, settings: np.ndarray
     ) -> tuple[np.ndarray, Consensus] | None:
         groups, length = self.profiles.groups, candidates.past.shape[1]
-        prior = np.tile(groups.prior(new.series.details, strengths), len(self.paces))
+        (strengths, focus), usual_pace = settings.T, np.array(self.paces) == 1
+        # Other paces blur the profiles, which helps only where they are noisy.
+        paces = np.where(usual_pace, 1, 1 - focus[:, None])[..., None]
+        prior = (paces * groups.prior(new.series.details, strengths)[:, None]).reshape(len(new), -1)
         if length:
             values = new.squares(new.lengths - length, length)
             above, below = (np.nansum(each.clip(0), 1) for each in (values, -values))
@@ -96,7 +100,7 @@ class Lender:
                 return None
             roots, season = np.sqrt(values[kept].clip(0)), self.task.seasons[0]
             return kept, consensus.with_history(
-                roots, candidates, prior[kept], self.matching, season
+                roots, candidates, prior[kept], self.matching, focus[kept], season
             )
         log_sizes, variances = np.array([groups.size(each) for each in new.series.details]).T
         if not (kept := np.isfinite(log_sizes)).any():

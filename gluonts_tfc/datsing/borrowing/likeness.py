@@ -65,7 +65,7 @@ def _agreements(lender: Lender, roots: np.ndarray, last: int) -> list[float]:
     """
     curves, totals = lender.profiles.curves, lender.profiles.groups.totals
     ours, theirs = (
-        _movements(each, lender.task.seasons[0], lender.trend_discount)
+        _movements(each, lender.task.seasons[0], lender.matching.trend_discount)
         for each in (roots, curves[:, last - roots.shape[1] : last])
     )
     energies = (ours**2).sum(1, keepdims=True) + (theirs**2).sum(1)

@@ -1,5 +1,6 @@
 """A lender's two forecasts of new series, and how they mix with the series' own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,13 +30,13 @@ class Loan:
 
     @classmethod
     def of(
-        cls, lender: Lender, new: Pool, horizon: int, forecast: Forecaster, strengths: np.ndarray
+        cls, lender: Lender, new: Pool, horizon: int, forecast: Forecaster, settings: np.ndarray
     ) -> "Loan":
         served, lengths = np.zeros(len(new), bool), new.lengths
         shares = np.zeros((len(new), len(lender.profiles.curves)))
         quantiles = np.zeros((len(new), horizon, len(LEVELS)), np.float32)
         pasts, fits, futures = {}, np.ones(len(new)), np.zeros((len(new), horizon))
-        for rows, candidates, found in lender.match(new, horizon, forecast, strengths):
+        for rows, candidates, found in lender.match(new, horizon, forecast, settings):
             served[rows] = True
             shares[rows] = found.shares.reshape(len(rows), len(lender.paces), -1).sum(1)
             quantiles[rows] = found.quantiles() - new.shifts[rows, None, None]
@@ -51,28 +52,33 @@ class Loan:
         kept = [pasts[row] for row in rows]
         return cls(rows, shares[rows], fits[rows], quantiles[rows], kept, futures[rows])
 
-    def forecasts(self, new: Pool, forecast: Forecaster) -> np.ndarray:
-        """(2, rows, horizon, LEVELS): the consensus, and the ratio's forecast times it.
+    def __len__(self) -> int:
+        return len(self.rows)
 
-        The model forecasts each series' ratio to the consensus, and so adds its own trend, cycle
-        and noise. The ratio has no dates or covariates, as the consensus already holds holidays.
-        """
-        both, new = np.stack([self.consensus] * 2), new.select(self.rows)
-        usual = np.array([past.mean() if len(past) else 0 for past in self.pasts])
-        if not len(rows := np.flatnonzero(usual > 0)):
-            return both
-        series, shifts = new.series.select(rows), new.shifts[rows]
-        factors = (self.pasts[row] / usual[row] for row in rows)
-        ratios = [
-            (series[row] + shifts[row]) / np.where(each > _NEARLY_CLOSED, each, np.nan)
-            - shifts[row]
-            for row, each in enumerate(factors)
-        ]
-        plain = np.array([Details(each.item_id, each.start) for each in series.details])
-        found = forecast(replace(series.with_values(ratios), details=plain), both.shape[2]).numpy()
-        shifts, factor = shifts[:, None, None], self.futures[rows] / usual[rows, None]
-        both[1, rows] = (found + shifts).clip(0) * factor[..., None] - shifts
-        return both
+    def select(self, rows: np.ndarray) -> "Loan":
+        arrays = (each[rows] for each in (self.rows, self.shares, self.fits, self.consensus))
+        return Loan(*arrays, [self.pasts[row] for row in rows], self.futures[rows])
+
+
+def ratio_forecast(loan: Loan, new: Pool, forecast: Forecaster) -> np.ndarray:
+    """(rows, horizon, LEVELS): the model's forecast of each series over its consensus, times that.
+
+    This adds a series' own trend, cycle and noise. The ratio has no dates or covariates, or the
+    holidays that the consensus holds would count twice.
+    """
+    quantiles, new = loan.consensus.copy(), new.select(loan.rows)
+    usual = np.array([past.mean() if len(past) else 0 for past in loan.pasts])
+    if not len(rows := np.flatnonzero(usual > 0)):
+        return quantiles
+    series, shifts, ratios = new.series.select(rows), new.shifts[rows], []
+    for row, values, shift in zip(rows, series, shifts, strict=False):
+        factor = loan.pasts[row] / usual[row]
+        ratios.append((values + shift) / np.where(factor > _NEARLY_CLOSED, factor, np.nan) - shift)
+    plain = np.array([Details(each.item_id, each.start) for each in series.details])
+    found = forecast(replace(series.with_values(ratios), details=plain), quantiles.shape[1]).numpy()
+    shifts, factors = shifts[:, None, None], loan.futures[rows] / usual[rows, None]
+    quantiles[rows] = (found + shifts).clip(0) * factors[..., None] - shifts
+    return quantiles
 
 
 def covariate_effects(series: PackedSeries, own: np.ndarray, forecast: Forecaster) -> np.ndarray:
@@ -89,8 +95,9 @@ def covariate_effects(series: PackedSeries, own: np.ndarray, forecast: Forecaste
 
 
 def mixture(
-    own: np.ndarray, borrowed: np.ndarray, weights: np.ndarray, effects: np.ndarray
+    own: np.ndarray, borrowed: Sequence[np.ndarray], weights: np.ndarray, effects: np.ndarray
 ) -> np.ndarray:
-    """`own` moved towards the two `borrowed` forecasts, by `weights` (2,) or (2, series)."""
-    weights = np.reshape(weights, (2, -1, 1, 1)).astype(np.float32)
-    return own + (weights * (borrowed * effects - own)).sum(0, dtype=np.float32)
+    """`own` moved towards the two `borrowed` forecasts, by `weights` (2,) or (series, 2)."""
+    pairs = zip(borrowed, weights.astype(np.float32).T, strict=True)
+    moves = (np.reshape(weight, (-1, 1, 1)) * (each * effects - own) for each, weight in pairs)
+    return (own + sum(moves)).astype(np.float32, copy=False)

@@ -9,19 +9,20 @@ from scipy.special import softmax
 
 from gluonts_tfc.core.quantiles import LEVELS
 from gluonts_tfc.datsing.borrowing.lender import Lender
-from gluonts_tfc.datsing.borrowing.loan import Loan, covariate_effects, mixture
+from gluonts_tfc.datsing.borrowing.loan import Loan, covariate_effects, mixture, ratio_forecast
 from gluonts_tfc.datsing.borrowing.pool import Pool
 from gluonts_tfc.members.adjustment import Forecaster
 from gluonts_tfc.members.blend import interval_widths
 from gluonts_tfc.members.evidence import Evidence
-from gluonts_tfc.series.packed import concatenate
 
 _AGE_RATIO, _LAST_AGE = 3, 0.75  # from one replayed age to the next; the last, over the limit
-_STRENGTHS, _RESPONSES = (0.0, 0.7, 2.0), (0.0, 0.5, 1.0)
-# The weights to try for the two borrowed forecasts; the series' own has the rest.
+# What is tried. The first of each is the usual one.
+_STRENGTHS, _FOCUSES, _RESPONSES = (0.7, 0.0, 2.0), (0.5, 0.0, 1.0), (0.0, 0.5, 1.0)
+# Weights of the consensus and of the ratio's forecast; the series' own has the rest.
 _WEIGHTS = np.array([(a, b) for a in range(7) for b in range(7 - a)]) / 6
-_PRIOR_WEIGHTS = np.array([0.6, 0.3])
-_PRIOR_STRENGTH, _EVIDENCE_FACTOR = 2.0, 4.0
+_USUAL_WEIGHTS = np.array([0.6, 0.3])
+_LOG_PRIOR = -2 * ((_WEIGHTS - _USUAL_WEIGHTS) ** 2).sum(1)
+_EVIDENCE_FACTOR = 4.0  # these windows are spread over more dates than the blend's
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,9 @@ class Replay:
     ages: np.ndarray
     windows: np.ndarray  # how many were forecast
     gain: np.ndarray  # the share of the own forecast's loss that is saved
-    strength: np.ndarray  # of static groups in the choice of profiles
+    settings: np.ndarray  # (ages, 2) as `Lender.match` takes them
     response: np.ndarray  # how much of the covariates' effect the borrowed forecasts lack
-    weights: np.ndarray  # (ages, 2) of the borrowed forecasts
+    weights: np.ndarray  # (ages, 2) of the two borrowed forecasts
     widths: np.ndarray  # (ages, LEVELS) factors for each level's distance from the median
 
     def at(self, ages: np.ndarray) -> "Replay":
@@ -43,99 +44,112 @@ class Replay:
         return Replay(**{name: mixing @ column for name, column in vars(self).items()})
 
 
+@dataclass(frozen=True)
+class _Trials:
+    """Windows of held-out series, and their forecasts (windows, horizon, LEVELS)."""
+
+    ages: np.ndarray
+    future: np.ndarray  # (windows, horizon)
+    scale: np.ndarray  # (windows, 1)
+    own: np.ndarray
+    effects: np.ndarray
+    consensus: np.ndarray  # (windows, settings, horizon, LEVELS)
+    ratio: np.ndarray
+
+    @classmethod
+    def join(cls, rounds: list["_Trials"], age: int) -> "_Trials":
+        columns = ([column[each.ages == age] for column in vars(each).values()] for each in rounds)
+        return cls(*map(np.concatenate, zip(*columns, strict=True)))
+
+
 def replay(
     lender: Lender, older: Pool, ages: np.ndarray, forecast: Forecaster, calibrate: bool
 ) -> Replay:
     """For new series of these `ages`, and for all that they will have up to the limit."""
-    task, limit = lender.task, lender.limit
-    youngest = max(ages.min(), 1)
+    task, limit, youngest = lender.task, lender.limit, max(ages.min(), 1)
     oldest = max(_LAST_AGE * limit, youngest)
     count = 1 + round(np.log(oldest / youngest) / np.log(_AGE_RATIO))
     ages = np.union1d(np.geomspace(youngest, oldest, count).round().astype(int), ages[ages == 0])
-    rounds = []
+    strengths = _STRENGTHS if lender.profiles.groups.names else _STRENGTHS[:1]
+    settings, rounds = np.array([*product(strengths, _FOCUSES)]), []
     for held_out, rest in lender.rounds(older, task):
-        planned = () if ages.all() else held_out.series.details
-        rounds += _round(type(lender).of(rest, task, limit, planned), held_out, ages, forecast)
-    rows = [_choose(age, [r for r in rounds if r.age == age], calibrate) for age in ages]
-    rows.append((limit, 0, 0, 0, 0, np.zeros(2), np.ones(len(LEVELS))))
+        others = type(lender).of(rest, task, limit, () if ages.all() else held_out.series.details)
+        rounds += filter(None, [_round(others, held_out, ages, settings, forecast)])
+    rows = [
+        _choose(age, _Trials.join(rounds, age), settings, calibrate)
+        if any(age in each.ages for each in rounds)
+        else _untried(age)
+        for age in [*ages, limit]
+    ]
     return Replay(*(np.array(column, float) for column in zip(*rows, strict=True)))
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """Held-out series of one age, with their futures and forecasts (series, horizon, LEVELS)."""
-
-    age: int
-    evidence: Evidence
-    own: np.ndarray
-    effects: np.ndarray
-    borrowed: np.ndarray  # (strengths, 2, series, horizon, LEVELS)
+def _untried(age: int) -> tuple:
+    """Without evidence, only a planned series borrows."""
+    return age, 0, 0, (max(_STRENGTHS), _FOCUSES[0]), 0, (age == 0, 0), np.ones(len(LEVELS))
 
 
-def _round(lender: Lender, held_out: Pool, ages: np.ndarray, forecast: Forecaster) -> list[_Trial]:
+def _round(
+    lender: Lender, held_out: Pool, ages: np.ndarray, settings: np.ndarray, forecast: Forecaster
+) -> _Trials | None:
     horizon, age = lender.task.horizon, ages.repeat(len(held_out))
     whole = held_out.select(np.tile(np.arange(len(held_out)), len(ages)))
     firsts, lasts = lender.cut(whole, age)
     new, future = whole.part(firsts, lasts), whole.values(lasts, horizon)
     rows = np.flatnonzero((new.lengths == age) & (np.abs(future) > 0).any(1))
-    # One call serves all strengths, as the profiles are then forecast only once.
-    strengths = _STRENGTHS if lender.profiles.groups.names else _STRENGTHS[:1]
-    repeated = new.select(np.tile(rows, len(strengths)))
-    loan = Loan.of(lender, repeated, horizon, forecast, np.repeat(strengths, len(rows)))
-    if not len(loan.rows):
-        return []
-    rows = rows[loan.rows[: len(loan.rows) // len(strengths)]]
-    borrowed = loan.forecasts(repeated, forecast).reshape(2, len(strengths), len(rows), horizon, -1)
-    borrowed, age, series = borrowed.swapaxes(0, 1), age[rows], new.series.select(rows)
-    own = borrowed[0, 0].copy()
-    if age.any():
-        own[age > 0] = forecast(series.select(age > 0), horizon).numpy()
-    effects = covariate_effects(series, own, forecast)
+    # One loan serves all settings, as the profiles are then forecast only once.
+    repeated, count = new.select(np.tile(rows, len(settings))), len(rows)
+    loan = Loan.of(lender, repeated, horizon, forecast, settings.repeat(count, 0))
+    if not len(usual := loan.select(np.flatnonzero(loan.rows < count))):
+        return None
+    rows, ratio = rows[usual.rows], ratio_forecast(usual, repeated, forecast)
+    series, own = new.series.select(rows), usual.consensus.copy()
+    if (begun := age[rows] > 0).any():
+        own[begun] = forecast(series.select(begun), horizon).numpy()
+
+    def as_far_as_it_fits(quantiles: np.ndarray, fits: np.ndarray) -> np.ndarray:
+        moves = (quantiles.reshape(-1, *own.shape) - own) * fits.reshape(-1, len(own), 1, 1)
+        return (own + moves).astype(np.float32).swapaxes(0, 1)
+
     # The scale takes in the horizon, or the launches that start slowest would count the most.
     around = np.abs(whole.select(rows).values(lasts[rows] - horizon, 2 * horizon))
-    future, scale = torch.tensor(future[rows]).float(), torch.tensor(np.nanmean(around, 1)).float()
-    fits = loan.fits.reshape(len(strengths), 1, -1, 1, 1).astype(np.float32)
-    borrowed, trials = own + fits * (borrowed - own), []
-    for each in np.unique(age):
-        kept = age == each
-        evidence = Evidence(series.select(kept), future[kept], scale[kept, None], "quantile")
-        trials.append(_Trial(each, evidence, own[kept], effects[kept], borrowed[:, :, kept]))
-    return trials
-
-
-def _choose(age: int, trials: list[_Trial], calibrate: bool) -> tuple:
-    """A row of `Replay`. The weights are a posterior mean, with the likelihood of the blend's."""
-    widths = [1.0] * len(LEVELS)
-    if not trials:
-        return age, 0, 0, _STRENGTHS[-1], 0, _PRIOR_WEIGHTS * (age == 0), widths
-    parts = [each.evidence for each in trials]
-    evidence = Evidence(
-        concatenate([each.histories for each in parts]),
-        torch.cat([each.future for each in parts]),
-        torch.cat([each.scale for each in parts]),
-        "quantile",
+    return _Trials(
+        age[rows],
+        future[rows],
+        np.nanmean(around, 1, keepdims=True),
+        own,
+        covariate_effects(series, own, forecast),
+        as_far_as_it_fits(loan.consensus, loan.fits),
+        as_far_as_it_fits(ratio, usual.fits)[:, 0],
     )
-    own = np.concatenate([each.own for each in trials])
-    effects = np.concatenate([each.effects for each in trials])
-    borrowed = np.concatenate([each.borrowed for each in trials], 2)
 
-    def mixed(weights: np.ndarray, strength: int, response: float) -> torch.Tensor:
-        return torch.from_numpy(mixture(own, borrowed[strength], weights, effects**response))
 
-    robust = evidence.robust_weights(mixed(_PRIOR_WEIGHTS / 2, 0, 0))
+def _choose(age: int, trials: _Trials, settings: np.ndarray, calibrate: bool) -> tuple:
+    """A row of `Replay`. Its numbers are posterior means, under the blend's likelihood."""
+    future, scale = (torch.from_numpy(each).float() for each in (trials.future, trials.scale))
+    evidence = Evidence(None, future, scale, "quantile")  # type: ignore[arg-type]
 
-    def loss(*choice: object) -> float:
-        return float(evidence.losses(mixed(*choice)) @ robust) + 1e-30  # type: ignore[arg-type]
+    def mixed(weights: np.ndarray, setting: int = 0, response: float = 0) -> torch.Tensor:
+        borrowed = trials.consensus[:, setting], trials.ratio
+        return torch.from_numpy(mixture(trials.own, borrowed, weights, trials.effects**response))
 
-    options = product(range(len(borrowed)), _RESPONSES if (effects != 1).any() else [0])
-    best = min(options, key=lambda option: loss(_PRIOR_WEIGHTS, *option))
-    weights = np.array([1.0, 0.0])
+    robust = evidence.robust_weights(mixed(_USUAL_WEIGHTS / 2))
+
+    def loss(quantiles: torch.Tensor) -> float:
+        return float(evidence.losses(quantiles) @ robust) + 1e-30
+
+    def posterior(options: list[torch.Tensor], log_prior: np.ndarray | float = 0.0) -> np.ndarray:
+        log_losses = np.log([*map(loss, options)])
+        return softmax(log_prior - _EVIDENCE_FACTOR * evidence.sample_size * log_losses)
+
+    weights = _USUAL_WEIGHTS if age else np.array([1.0, 0.0])
+    chances = posterior([mixed(weights, each) for each in range(len(settings))])
+    best, response = int(chances.argmax()), 0.0
+    if (trials.effects != 1).any():
+        response = posterior([mixed(weights, best, each) for each in _RESPONSES]) @ _RESPONSES
     if age:
-        log_losses = np.log([loss(each, *best) for each in _WEIGHTS])
-        log_prior = -_PRIOR_STRENGTH * ((_WEIGHTS - _PRIOR_WEIGHTS) ** 2).sum(1)
-        weights = (
-            softmax(log_prior - _EVIDENCE_FACTOR * evidence.sample_size * log_losses) @ _WEIGHTS
-        )
-    gain = 1 - loss(weights, *best) / loss(np.zeros(2), 0, 0)
-    widths = interval_widths(mixed(weights, *best), evidence) if calibrate else widths
-    return age, len(evidence), gain, _STRENGTHS[best[0]], best[1], weights, widths
+        weights = posterior([mixed(w, best, response) for w in _WEIGHTS], _LOG_PRIOR) @ _WEIGHTS
+    quantiles = mixed(weights, best, response)
+    gain = 1 - loss(quantiles) / loss(torch.from_numpy(trials.own))
+    widths = interval_widths(quantiles, evidence) if calibrate else np.ones(len(LEVELS))
+    return age, len(evidence), gain, chances @ settings, response, weights, widths
