@@ -123,7 +123,7 @@ class Borrowing(Adjustment):
     def predict(self, series: PackedSeries, horizon: int, forecast: Forecaster) -> Tensor:
         own, new = (
             self._own(series, horizon, forecast),
-            Pool.of(series, self.task.freq, self.offset),
+            Pool.of(series, self.task, self.offset),
         )
         result = own.copy()
         for terms in self.terms(new, horizon, forecast):

@@ -20,6 +20,8 @@ from gluonts_tfc.datsing.borrowing.profiles import MIN_MEMBERS, Aligned, build_p
 from gluonts_tfc.members.adjustment import Forecaster
 from gluonts_tfc.series.details import Details
 
+_YOUTH_IN_HORIZONS, _MIN_YOUTH = 3, 26  # how long a series counts as a launch
+
 
 class ByAge(Lender):
     """Profiles of the first steps after a launch, which hold their own futures."""
@@ -36,8 +38,9 @@ class ByAge(Lender):
         pool = pool.select(~(pool.launches <= opening))
         if len(pool) < MIN_MEMBERS:
             return pool, 0
+        youth = max(_YOUTH_IN_HORIZONS * task.horizon, _MIN_YOUTH)
         longest = int(np.sort(pool.lengths)[-MIN_MEMBERS])
-        limit = min(usual_limit(task), longest - -(-task.horizon // 2))
+        limit = min(usual_limit(task), youth, longest - (task.horizon + 1) // 2)
         return pool.select(pool.lengths > min(max(youngest, 2), task.horizon, longest - 1)), limit
 
     @classmethod
@@ -71,4 +74,4 @@ class ByAge(Lender):
         paced = [np.interp(middles * pace, ages, curve) for pace in self.paces for curve in curves]
         past, future = np.hsplit(np.array(paced), [moment])
         scatter = np.tile(self.profiles.scatter, len(self.paces))
-        return Candidates(past, future, np.zeros_like(future), scatter)
+        return Candidates(past, future, future, np.zeros_like(future), scatter)

@@ -1,6 +1,7 @@
 """Neighbours by date: a new series takes its season from those that moved like it meanwhile."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from scipy.special import ndtri
 from gluonts_tfc.core import frequency
 from gluonts_tfc.core.quantiles import LEVELS, MEDIAN
 from gluonts_tfc.core.task import Task
-from gluonts_tfc.datsing.borrowing.consensus import Candidates, Matching
+from gluonts_tfc.datsing.borrowing.consensus import MIN_LEVEL, Candidates, Matching
 from gluonts_tfc.datsing.borrowing.lender import (
     HELD_OUT_A_ROUND,
     MAX_REPLAY_POOL,
@@ -26,6 +27,7 @@ from gluonts_tfc.series.packed import pack_batches
 from gluonts_tfc.series.ragged import in_batches
 
 _MIN_HALF_LIFE = 18  # steps; of a date's weight in grouping the older series
+_TINY = 2.0**-60
 _CYCLES_OF_REACH = 3  # how long after their last date profiles still serve
 
 
@@ -42,7 +44,9 @@ class ByDate(Lender):
         pool = pool.select(pool.dated)
         if len(pool) < MIN_MEMBERS:
             return pool, 0
-        limit = min(usual_limit(task), 2 * int(np.sort(pool.lengths)[-MIN_MEMBERS]) // 3)
+        # A series with well over half of the others' history has little to learn from them.
+        longest = int(np.sort(pool.lengths)[-MIN_MEMBERS])
+        limit = min(usual_limit(task), longest // 2 + 6, longest - 2)
         return _running(pool.select(pool.lengths >= limit), task), limit
 
     @classmethod
@@ -84,20 +88,34 @@ class ByDate(Lender):
         first = self.end - self.profiles.curves.shape[1]
         start = frequency.shift(start, first - position(start, self.task.freq))
         steps = moment - curves.shape[1] + horizon
-        medians, deviations = _forecast_roots(curves, start, steps, forecast)
+        medians, deviations = _forecast_roots(curves, start, steps, forecast, self.task)
         past, future = np.hsplit(np.nan_to_num(np.hstack([curves, medians]), nan=1), [moment])
-        return Candidates(past, future, deviations[:, -horizon:], self.profiles.scatter)
+        echo = _echo(past, future, self.task.seasons)
+        return Candidates(past, future, echo, deviations[:, -horizon:], self.profiles.scatter)
+
+
+def _echo(past: np.ndarray, future: np.ndarray, seasons: tuple[int, int]) -> np.ndarray:
+    """The last cycle at the latest level. It keeps the short peaks that a forecast smooths away."""
+    lag = max(seasons) // seasons[0] * seasons[0]  # 364 days, so that weekdays meet
+    if (span := min(past.shape[1] - lag, max(lag // 4, 2))) < 1:
+        return future
+    now, then = past[:, -span:].mean(1), past[:, -lag - span : -lag].mean(1).clip(MIN_LEVEL)
+    return past[:, np.arange(future.shape[1]) % lag - lag] * (now / then).clip(max=2)[:, None]
 
 
 def _forecast_roots(
-    curves: np.ndarray, start: pd.Period, steps: int, forecast: Forecaster
+    curves: np.ndarray, start: pd.Period, steps: int, forecast: Forecaster, task: Task
 ) -> tuple[np.ndarray, np.ndarray]:
     """The medians and deviations (curves, steps) of what follows the roots `curves`."""
     if np.isnan(curves).all():
         return np.ones((len(curves), steps)), np.zeros((len(curves), steps))
     details = Details("profile", start, dated=True)
     series = pack_batches(in_batches((details, curve**2) for curve in curves))
-    quantiles = forecast(series, steps).numpy()[..., [LEVELS.index(0.1), MEDIAN, LEVELS.index(0.9)]]
+    # Profiles have no unit, so give them one that no `upper_bound` objects to.
+    small = replace(series, units=series.units * _TINY, origins=series.origins * _TINY)
+    quantiles = forecast(small if task.upper_bound else series, steps).numpy()[
+        ..., [LEVELS.index(0.1), MEDIAN, LEVELS.index(0.9)]
+    ]
     values = quantiles.transpose(2, 0, 1) * series.units[:, None] + series.origins[:, None]
     low, medians, high = np.sqrt(values.clip(0))
     return medians, (high - low) / (2 * ndtri(0.9))

@@ -4,6 +4,7 @@ All is in roots. The constants were chosen on earlier cut-offs and on other data
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, softmax
@@ -24,11 +25,20 @@ class Candidates:
 
     past: np.ndarray  # (candidates, history)
     future: np.ndarray  # (candidates, horizon)
+    echo: np.ndarray  # (candidates, horizon): what followed a cycle earlier, at today's level
     deviation: np.ndarray  # (candidates, horizon) of the future, where that is itself a forecast
     scatter: np.ndarray  # (candidates,) as in `Profiles`
 
     def last(self, length: int) -> "Candidates":
         return replace(self, past=self.past[:, self.past.shape[1] - length :])
+
+
+class Settings(NamedTuple):
+    """What the replay chooses, as (series,) arrays."""
+
+    strength: np.ndarray  # of static groups, as `Groups.prior` takes it
+    focus: np.ndarray  # from 0 to 1, as in `Matching`
+    echo: np.ndarray  # the weight of `Candidates.echo` in a candidate's future
 
 
 @dataclass(frozen=True)
@@ -82,7 +92,7 @@ def with_history(
     candidates: Candidates,
     prior: np.ndarray,
     matching: Matching,
-    focus: np.ndarray,
+    settings: Settings,
     season: int,
 ) -> Consensus:
     """For histories `own` (series, history), each with a value above zero.
@@ -90,7 +100,7 @@ def with_history(
     Candidates are scaled to a series' level and weighed by their distance from it.
     """
     sharpness, ridge, tilt = (
-        low * (high / low) ** focus[:, None]
+        low * (high / low) ** settings.focus[:, None]
         for low, high in (matching.sharpness, matching.ridge, matching.tilt)
     )
     length, seen = own.shape[1], np.isfinite(own)
@@ -109,7 +119,10 @@ def with_history(
     shares = softmax(np.log(prior * levels**tilt + 1e-300) - power * np.log(distances + 1e-12), 1)
 
     penalty = ridge * (shares * misfits).sum(1, keepdims=True)
-    futures, residual = _corrected(candidates.future / levels[..., None], misses, shares, penalty)
+    futures = candidates.future + settings.echo[:, None, None] * (
+        candidates.echo - candidates.future
+    )
+    futures, residual = _corrected(futures / levels[..., None], misses, shares, penalty)
     centre, fitted = _mean(shares, futures), own - residual
     factors = _own_season(own, fitted, seen, season, centre.shape[1])
 

@@ -17,6 +17,7 @@ from gluonts_tfc.members.adjustment import Forecaster
 from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.series.packed import concatenate
 
+_MIN_GAIN, _VERY_SHORT = 0.02, 52
 _OFFSET_IN_LOWS, _OFFSET_SAMPLE = 3.0, 200
 _SERIES_AT_ONCE, _NEGLIGIBLE_SHARE = 4_096, 0.005
 
@@ -29,7 +30,7 @@ def fit_borrowing(
     calibrate: bool = True,
 ) -> Borrowing | None:
     """None if no series is new, or if there is no older one beside them."""
-    new = Pool.of(target, task.freq)
+    new = Pool.of(target, task)
     if not len(new := new.select(new.lengths < usual_limit(task))):
         return None
     pool = _lending(target, source, new, task)
@@ -47,7 +48,10 @@ def fit_borrowing(
             notes.append(f"The new series do not move like the older ones by {kind.name}.")
             continue
         evidence = replay(lender, older, served.lengths, forecast, calibrate)
-        borrowing.accounts.append(Account(lender, evidence, alike))
+        # Borrowing slows each forecast. Very short series keep it even without a proven gain, as
+        # the replay sees less of the season than the forecast will.
+        if evidence.gain.max() >= _MIN_GAIN or planned or np.median(served.lengths) < _VERY_SHORT:
+            borrowing.accounts.append(Account(lender, evidence, alike))
     _require_named(new, [each.lender for each in borrowing.accounts], pool)
     _record_shares(borrowing, new, forecast)
     notes = [*(_describe(borrowing, each, new) for each in borrowing.accounts), *notes]
@@ -64,7 +68,7 @@ def _lending(
         series = concatenate([series, at_frequency(source(), target.details[0].start)])
         series = series.in_fixed_order()
     # An adapter of `scope="series"` knows its series' future, so the replay must go without.
-    pool = Pool.of(replace(series, training_rows=np.full(len(series), -1)), task.freq)
+    pool = Pool.of(replace(series, training_rows=np.full(len(series), -1)), task)
     pool = pool.until(np.nanmax(new.ends) if new.dated.any() else np.inf)
     sample = pool.at_most(_OFFSET_SAMPLE).series
     lows = [np.fmin.reduce(row) for row in sample] * sample.units + sample.origins

@@ -8,7 +8,7 @@ import numpy as np
 
 from gluonts_tfc.core.task import Task
 from gluonts_tfc.datsing.borrowing import consensus
-from gluonts_tfc.datsing.borrowing.consensus import Candidates, Consensus, Matching
+from gluonts_tfc.datsing.borrowing.consensus import Candidates, Consensus, Matching, Settings
 from gluonts_tfc.datsing.borrowing.pool import Pool
 from gluonts_tfc.datsing.borrowing.profiles import Profiles
 from gluonts_tfc.members.adjustment import Forecaster
@@ -72,7 +72,7 @@ class Lender:
     ) -> Iterator[tuple[np.ndarray, Candidates, Consensus]]:
         """The rows that it can serve, with their consensus, in batches of bounded size.
 
-        `settings` (series, 2) holds the strength of static groups, and `Matching`'s focus.
+        `settings` (series, 3) has a column for each of `Settings`.
         """
         compared, moments = new.lengths.clip(max=consensus.MAX_COMPARED), self.moments(new)
         for rows in _grouped(np.flatnonzero(self.serves(new)), moments):
@@ -89,7 +89,7 @@ class Lender:
         self, new: Pool, candidates: Candidates, settings: np.ndarray
     ) -> tuple[np.ndarray, Consensus] | None:
         groups, length = self.profiles.groups, candidates.past.shape[1]
-        (strengths, focus), usual_pace = settings.T, np.array(self.paces) == 1
+        (strengths, focus, _), usual_pace = settings.T, np.array(self.paces) == 1
         # Other paces blur the profiles, which helps only where they are noisy.
         paces = np.where(usual_pace, 1, 1 - focus[:, None])[..., None]
         prior = (paces * groups.prior(new.series.details, strengths)[:, None]).reshape(len(new), -1)
@@ -100,7 +100,7 @@ class Lender:
                 return None
             roots, season = np.sqrt(values[kept].clip(0)), self.task.seasons[0]
             return kept, consensus.with_history(
-                roots, candidates, prior[kept], self.matching, focus[kept], season
+                roots, candidates, prior[kept], self.matching, Settings(*settings[kept].T), season
             )
         log_sizes, variances = np.array([groups.size(each) for each in new.series.details]).T
         if not (kept := np.isfinite(log_sizes)).any():

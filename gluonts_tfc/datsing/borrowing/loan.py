@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gluonts_tfc.core.quantiles import LEVELS, MEDIAN
-from gluonts_tfc.datsing.borrowing.consensus import MAX_COMPARED
+from gluonts_tfc.datsing.borrowing.consensus import MAX_COMPARED, Settings
 from gluonts_tfc.datsing.borrowing.lender import Lender
 from gluonts_tfc.datsing.borrowing.likeness import fit
 from gluonts_tfc.datsing.borrowing.pool import Pool
@@ -41,7 +41,10 @@ class Loan:
             shares[rows] = found.shares.reshape(len(rows), len(lender.paces), -1).sum(1)
             quantiles[rows] = found.quantiles() - new.shifts[rows, None, None]
             loads = found.shares * found.scales
-            futures[rows] = (loads @ candidates.future) ** 2
+            echo = Settings(*settings[rows].T).echo[:, None]
+            futures[rows] = (
+                loads * (1 - echo) @ candidates.future + loads * echo @ candidates.echo
+            ) ** 2
             curves = loads @ candidates.last(lengths[rows].max()).past
             if length := min(curves.shape[1], MAX_COMPARED):
                 roots = new.select(rows).roots(lengths[rows] - length, length)

@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gluonts_tfc.core.task import Task
 from gluonts_tfc.datsing.borrowing.periods import position
+from gluonts_tfc.members.shocks import Ignored
 from gluonts_tfc.series import PackedSeries
 
 
@@ -21,7 +23,8 @@ class Pool:
     offset: float = 0.0  # is added to every value, where most series go below zero
 
     @classmethod
-    def of(cls, series: PackedSeries, freq: str, offset: float = 0.0) -> "Pool":
+    def of(cls, series: PackedSeries, task: Task, offset: float = 0.0) -> "Pool":
+        series, freq = Ignored(task).remove(series) if task.ignore else series, task.freq
         starts = [position(each.start, freq) if each.dated else np.nan for each in series.details]
         ends = np.array(starts, float) + series.skipped + series.lengths
         waits, rows = np.zeros(len(series), int), np.flatnonzero(series.lengths)

@@ -1,7 +1,6 @@
 """Evidence for borrowing: older series are cut to a young age and forecast from the rest."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 import torch
@@ -16,8 +15,11 @@ from gluonts_tfc.members.blend import interval_widths
 from gluonts_tfc.members.evidence import Evidence
 
 _AGE_RATIO, _LAST_AGE = 3, 0.75  # from one replayed age to the next; the last, over the limit
-# What is tried. The first of each is the usual one.
-_STRENGTHS, _FOCUSES, _RESPONSES = (0.7, 0.0, 2.0), (0.5, 0.0, 1.0), (0.0, 0.5, 1.0)
+# Rows of `Settings`: the usual ones, and then others for one column at a time.
+_USUAL, _PLANNED = (0.7, 0.5, 0.2), (2.0, 0.5, 0.0)
+_OTHERS = [(0, 0.0), (0, 2.0), (1, 0.0), (1, 1.0), (2, 0.0), (2, 0.5)]
+_RESPONSES = (0.0, 0.5, 1.0)
+_MARGIN = 1.06  # on the bands: new series stray further than older ones that pass for new
 # Weights of the consensus and of the ratio's forecast; the series' own has the rest.
 _WEIGHTS = np.array([(a, b) for a in range(7) for b in range(7 - a)]) / 6
 _USUAL_WEIGHTS = np.array([0.6, 0.3])
@@ -32,7 +34,7 @@ class Replay:
     ages: np.ndarray
     windows: np.ndarray  # how many were forecast
     gain: np.ndarray  # the share of the own forecast's loss that is saved
-    settings: np.ndarray  # (ages, 2) as `Lender.match` takes them
+    settings: np.ndarray  # (ages, 3) as `Lender.match` takes them
     response: np.ndarray  # how much of the covariates' effect the borrowed forecasts lack
     weights: np.ndarray  # (ages, 2) of the two borrowed forecasts
     widths: np.ndarray  # (ages, LEVELS) factors for each level's distance from the median
@@ -70,8 +72,10 @@ def replay(
     oldest = max(_LAST_AGE * limit, youngest)
     count = 1 + round(np.log(oldest / youngest) / np.log(_AGE_RATIO))
     ages = np.union1d(np.geomspace(youngest, oldest, count).round().astype(int), ages[ages == 0])
-    strengths = _STRENGTHS if lender.profiles.groups.names else _STRENGTHS[:1]
-    settings, rounds = np.array([*product(strengths, _FOCUSES)]), []
+    changes = [each for each in _OTHERS if each[0] or lender.profiles.groups.names]
+    settings, rounds = np.tile(_USUAL, (1 + len(changes), 1)), []
+    for row, (column, value) in zip(settings[1:], changes, strict=True):
+        row[column] = value
     for held_out, rest in lender.rounds(older, task):
         others = type(lender).of(rest, task, limit, () if ages.all() else held_out.series.details)
         rounds += filter(None, [_round(others, held_out, ages, settings, forecast)])
@@ -86,7 +90,7 @@ def replay(
 
 def _untried(age: int) -> tuple:
     """Without evidence, only a planned series borrows."""
-    return age, 0, 0, (max(_STRENGTHS), _FOCUSES[0]), 0, (age == 0, 0), np.ones(len(LEVELS))
+    return age, 0, 0, _PLANNED, 0, (age == 0, 0), np.ones(len(LEVELS))
 
 
 def _round(
@@ -144,12 +148,16 @@ def _choose(age: int, trials: _Trials, settings: np.ndarray, calibrate: bool) ->
 
     weights = _USUAL_WEIGHTS if age else np.array([1.0, 0.0])
     chances = posterior([mixed(weights, each) for each in range(len(settings))])
-    best, response = int(chances.argmax()), 0.0
+    best, response, chosen = int(chances.argmax()), 0.0, []
+    for column in settings.T:
+        rivals = (column != column[0]) | (np.arange(len(column)) == 0)
+        chosen.append(np.average(column[rivals], weights=chances[rivals] + 1e-300))
     if (trials.effects != 1).any():
         response = posterior([mixed(weights, best, each) for each in _RESPONSES]) @ _RESPONSES
     if age:
         weights = posterior([mixed(w, best, response) for w in _WEIGHTS], _LOG_PRIOR) @ _WEIGHTS
     quantiles = mixed(weights, best, response)
     gain = 1 - loss(quantiles) / loss(torch.from_numpy(trials.own))
-    widths = interval_widths(quantiles, evidence) if calibrate else np.ones(len(LEVELS))
-    return age, len(evidence), gain, chances @ settings, response, weights, widths
+    widths = np.ones(len(LEVELS))
+    widths = widths * _MARGIN * interval_widths(quantiles, evidence) if calibrate else widths
+    return age, len(evidence), gain, chosen, response, weights, widths
