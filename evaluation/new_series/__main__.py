@@ -37,9 +37,8 @@ def render(path: Path) -> str:
     return markdown(table)
 
 
-def run(task: Task, others: list[Entry], models: list[str], seed: int, output: Path) -> None:
-    cutoffs = list(task)
-    cases = [Case(task, each, others, seed) for each in cutoffs]
+def run(cases: list[Case], models: list[str], output: Path) -> None:
+    task, seed, cutoffs = cases[0].task, cases[0].seed, [case.cutoff for case in cases]
     for name in models:
         start = time.process_time()
         quantiles = np.concatenate([MODELS[name](case) for case in cases])
@@ -58,9 +57,11 @@ def main() -> None:
     parser.add_argument("--models", default="", help="a regular expression for model names")
     parser.add_argument("--seeds", type=int, nargs="*", default=[0, 1, 2], help="none: only print")
     parser.add_argument("--validation", action="store_true", help="use earlier cut-offs")
+    parser.add_argument("--quick", action="store_true", help="no pre-training on the source")
     parser.add_argument("--output", type=Path)
     arguments = parser.parse_args()
-    output = arguments.output or RESULTS / f"new_series{'_validation' * arguments.validation}.csv"
+    name = "new_series" + "_validation" * arguments.validation + "_quick" * arguments.quick
+    output = arguments.output or RESULTS / f"{name}.csv"
     for category in (FutureWarning, RuntimeWarning):  # the baselines average over gaps
         warnings.simplefilter("ignore", category)
 
@@ -68,16 +69,14 @@ def main() -> None:
     models = [name for name in MODELS if re.search(arguments.models, name)]
     for task in tasks:
         if task.group == "new series" and re.search(arguments.tasks, task.task):
-            others = strangers(task, tasks)
+            others, steps = strangers(task, tasks), 0 if arguments.quick else None
+            cut = task.validation() if arguments.validation else task
+            # The earlier launches are too short to show a yearly season.
+            unfit = "seasonal index" if task.kind == "launch" else ""
             for number, seed in enumerate(arguments.seeds):
-                chosen = [name for name in models if not (number and name in SEEDLESS)]
-                run(
-                    task.validation() if arguments.validation else task,
-                    others,
-                    chosen,
-                    seed,
-                    output,
-                )
+                skipped = [unfit, *(SEEDLESS if number else ())]
+                cases = [Case(cut, each, others, seed, steps) for each in cut]
+                run(cases, [each for each in models if each not in skipped], output)
     print(render(output))
 
 

@@ -28,6 +28,7 @@ class Case:
     cutoff: Cutoff
     strangers: list[Entry]  # of another data set at the same frequency
     seed: int
+    pretrain_steps: int | None = None
     # For the model that ran last: how much of what it borrowed is from the task's own source.
     related_share: float = np.nan
     _pretrained: dict[str, TransferPredictor] = field(default_factory=dict)
@@ -85,6 +86,7 @@ class Case:
 
     def estimator(self, source: list[Entry] | None, **options: Any) -> DATSINGEstimator:
         shared = {"holidays": self.task.country, "seed": self.seed, "progress_bar": False}
+        shared["pretrain_steps"] = self.pretrain_steps
         return DATSINGEstimator(
             self.task.freq, self.task.horizon, source=source, **shared, **options
         )

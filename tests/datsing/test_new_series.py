@@ -6,7 +6,9 @@ from gluonts.model import Predictor
 from gluonts_tfc import DATSINGEstimator
 from tests.datsing.products import (
     START,
+    launch,
     level_of,
+    life_cycle,
     older,
     product,
     train,
@@ -63,6 +65,15 @@ def test_static_groups_decide_where_one_point_cannot():
     data = [product(kind, kind, age=1, **group) for kind, group in kinds.items()]
     expected = [truth(kind) for kind in kinds]
     np.testing.assert_allclose(level_of(train(data, source), data), expected, rtol=0.2)
+
+
+def test_a_launch_follows_the_life_cycle_of_earlier_ones():
+    source = [launch(f"old {n}", 30 + 3 * n, peak=8 + n % 5) for n in range(20)]
+    data = [launch("young", 5), launch("at its peak", 10)]
+    predictor = train(data, source, "W", 15)
+    expected = [100 * life_cycle(age + 15, 10)[age:] for age in (5, 10)]
+    assert np.abs(level_of(predictor, data) - expected).mean() < 10
+    assert "by age" in predictor.report.summary()
 
 
 def test_a_daily_source_serves_monthly_series():
@@ -145,3 +156,34 @@ def test_a_model_keeps_no_level_and_no_single_series_of_its_source(gifts):
     for each in older():
         ratios = curves**2 / each["target"]
         assert (ratios.std(1) / ratios.mean(1)).min() > 0.01
+
+
+@pytest.mark.parametrize("shared", [True, False], ids=["with the older", "alone"])
+def test_holidays_and_promotions_count_once(shared):
+    days, rng = pd.period_range("2022-01-01", "2024-12-28", freq="D"), np.random.default_rng(0)
+    usual = np.where((days.month == 12) & (days.day == 25), 0.5, 1)
+    fortnightly = np.arange(len(days)) % 14 < 3
+
+    def store(name, first):
+        promo = fortnightly if shared else rng.random(len(days)) < 0.25
+        mean = (100 * usual * (1 + 0.5 * promo))[first:]
+        target = (mean * rng.lognormal(0, 0.03, len(mean)))[:-14]
+        fields = {"start": days[first], "target": target, "feat_dynamic_real": promo[None, first:]}
+        return {"item_id": name, **fields}, mean[-14:]
+
+    new, expected = store("new", -35)
+    predictor = train([new], [store(n, 0)[0] for n in range(6)], "D", 14, holidays="US")
+    np.testing.assert_allclose(level_of(predictor, [new])[0], expected, rtol=0.12)
+
+
+def test_an_upper_bound_and_an_ignored_period_apply_to_what_is_borrowed():
+    def share(entry):
+        return {**entry, "target": entry["target"] / 100}
+
+    source, data = [*map(share, older(level=27.0))], [share(NEW[0])]
+    for each in source:
+        each["target"][38:46] = 0.01
+    predictor = train(data, source, upper_bound=0.5, ignore=[("2023-03", "2023-10")])
+    np.testing.assert_allclose(
+        level_of(predictor, data)[0], (truth() / 100).clip(max=0.5), rtol=0.1
+    )

@@ -93,16 +93,16 @@ class Borrowing(Adjustment):
         return max([1, *(each.lender.limit for each in self.accounts)])
 
     def terms(self, new: Pool, horizon: int, forecast: Forecaster) -> Iterator[Terms]:
-        """Lenders that serve the same series share it by the square of their gains."""
+        """Lenders share a series by their gains in the replay, and by how well they fit it."""
         found, total = [], np.zeros(len(new))
         for account in self.accounts:
             replay, planned = account.replay.at(new.lengths), new.lengths == 0
             loan = Loan.of(account.lender, new, horizon, forecast, replay.settings)
             # A planned series has nothing but the loan, and no history that could speak against it.
-            trust = np.where(planned[loan.rows], 1, account.likeness * loan.fits)
+            trust = np.where(planned[loan.rows], 1, account.likeness * loan.fits.clip(0, 1))
             shown = account.replay.at(new.lengths[loan.rows].clip(1))
             proof = (shown.windows + 1) / (shown.windows + _HALF_PROVEN_WINDOWS)
-            claim = (shown.gain.clip(_MIN_GAIN) * proof * trust) ** 2
+            claim = (shown.gain.clip(_MIN_GAIN) * proof * trust) ** 2 * np.exp(loan.fits)
             total[loan.rows] += claim
             found.append((account, loan, trust * claim))
         self._require_served(new, total > 0)
@@ -130,7 +130,7 @@ class Borrowing(Adjustment):
             rows, replay = terms.loan.rows, terms.replay
             effects = covariate_effects(series.select(rows), own[rows], forecast)
             effects **= replay.response[:, None, None]
-            borrowed = terms.loan.consensus, ratio_forecast(terms.loan, new, forecast)
+            borrowed = terms.loan.consensus, ratio_forecast(terms.loan, new, self.task, forecast)
             mixed = mixture(own[rows], borrowed, replay.weights, effects)
             median = mixed[..., MEDIAN, None]
             mixed = median + (mixed - median) * replay.widths[:, None]

@@ -63,10 +63,10 @@ def _lending(
     target: PackedSeries, source: Callable[[], PackedSeries] | None, new: Pool, task: Task
 ) -> Pool:
     """The target's dated series and the source's, up to the new series' latest date."""
-    series = target.select(np.array([each.dated for each in target.details]))
+    series = _dated(target)
     if source is not None:
-        series = concatenate([series, at_frequency(source(), target.details[0].start)])
-        series = series.in_fixed_order()
+        others = at_frequency(source(), target.details[0].start)
+        series = concatenate([series, _dated(others) if task.ignore else others]).in_fixed_order()
     # An adapter of `scope="series"` knows its series' future, so the replay must go without.
     pool = Pool.of(replace(series, training_rows=np.full(len(series), -1)), task)
     pool = pool.until(np.nanmax(new.ends) if new.dated.any() else np.inf)
@@ -76,6 +76,10 @@ def _lending(
         return pool
     # Far enough above zero, a factor acts like a sum, which suits degrees and balances.
     return replace(pool, offset=-_OFFSET_IN_LOWS * float(lows[lows < 0].mean()))
+
+
+def _dated(series: PackedSeries) -> PackedSeries:
+    return series.select(np.array([each.dated for each in series.details], bool))
 
 
 def _require_named(new: Pool, lenders: list[Lender], pool: Pool) -> None:

@@ -75,13 +75,17 @@ def _agreements(lender: Lender, roots: np.ndarray, last: int) -> list[float]:
 
 
 def fit(roots: np.ndarray, consensus: np.ndarray, season: int) -> np.ndarray:
-    """(series,) from 1 down to 0 where a history stays far calmer than its `consensus` would be."""
+    """(series,) how well the `consensus` explains each history, like a log-likelihood.
+
+    It is 2 where it does as well as a flat line. From 1 down to 0, the history is so much calmer
+    than the consensus that borrowing fades out.
+    """
     seen = np.isfinite(roots)
     ours, theirs = (_movements(each, season) for each in (roots, np.where(seen, consensus, np.nan)))
     ours, misses = ((each**2).mean(1) + _NEGLIGIBLE**2 for each in (ours, ours - theirs))
     excess = np.log(misses / ours)
     allowed = _EXCESS + _EXCESS_BY_CHANCE / (seen.sum(1) - 1).clip(1)
-    return (2 - 1.5 * excess / allowed).clip(0, 1)
+    return 2 - 1.5 * excess / allowed
 
 
 def _movements(roots: np.ndarray, season: int, trend_discount: float = 0.0) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gluonts_tfc.core.quantiles import LEVELS, MEDIAN
+from gluonts_tfc.core.task import Task
 from gluonts_tfc.datsing.borrowing.consensus import MAX_COMPARED, Settings
 from gluonts_tfc.datsing.borrowing.lender import Lender
 from gluonts_tfc.datsing.borrowing.likeness import fit
@@ -23,7 +24,7 @@ class Loan:
 
     rows: np.ndarray
     shares: np.ndarray  # (rows, profiles)
-    fits: np.ndarray  # (rows,) from 0 to 1
+    fits: np.ndarray  # (rows,) as `fit` gives them
     consensus: np.ndarray  # (rows, horizon, LEVELS) in packed units
     pasts: list[np.ndarray]  # the consensus over each one's history, as squares of roots
     futures: np.ndarray  # (rows, horizon) and over the horizon
@@ -63,7 +64,7 @@ class Loan:
         return Loan(*arrays, [self.pasts[row] for row in rows], self.futures[rows])
 
 
-def ratio_forecast(loan: Loan, new: Pool, forecast: Forecaster) -> np.ndarray:
+def ratio_forecast(loan: Loan, new: Pool, task: Task, forecast: Forecaster) -> np.ndarray:
     """(rows, horizon, LEVELS): the model's forecast of each series over its consensus, times that.
 
     This adds a series' own trend, cycle and noise. The ratio has no dates or covariates, or the
@@ -71,7 +72,8 @@ def ratio_forecast(loan: Loan, new: Pool, forecast: Forecaster) -> np.ndarray:
     """
     quantiles, new = loan.consensus.copy(), new.select(loan.rows)
     usual = np.array([past.mean() if len(past) else 0 for past in loan.pasts])
-    if not len(rows := np.flatnonzero(usual > 0)):
+    # A model with periods to ignore refuses series without dates.
+    if task.ignore or not len(rows := np.flatnonzero(usual > 0)):
         return quantiles
     series, shifts, ratios = new.series.select(rows), new.shifts[rows], []
     for row, values, shift in zip(rows, series, shifts, strict=False):

@@ -22,8 +22,8 @@ _RESPONSES = (0.0, 0.5, 1.0)
 _MARGIN = 1.06  # on the bands: new series stray further than older ones that pass for new
 # Weights of the consensus and of the ratio's forecast; the series' own has the rest.
 _WEIGHTS = np.array([(a, b) for a in range(7) for b in range(7 - a)]) / 6
-_USUAL_WEIGHTS = np.array([0.6, 0.3])
-_LOG_PRIOR = -2 * ((_WEIGHTS - _USUAL_WEIGHTS) ** 2).sum(1)
+_USUAL_WEIGHTS = np.array([0.7, 0.2])
+_LOG_PRIOR = -5 * ((_WEIGHTS - _USUAL_WEIGHTS) ** 2).sum(1)
 _EVIDENCE_FACTOR = 4.0  # these windows are spread over more dates than the blend's
 
 
@@ -106,13 +106,15 @@ def _round(
     loan = Loan.of(lender, repeated, horizon, forecast, settings.repeat(count, 0))
     if not len(usual := loan.select(np.flatnonzero(loan.rows < count))):
         return None
-    rows, ratio = rows[usual.rows], ratio_forecast(usual, repeated, forecast)
+    rows, ratio = rows[usual.rows], ratio_forecast(usual, repeated, lender.task, forecast)
     series, own = new.series.select(rows), usual.consensus.copy()
     if (begun := age[rows] > 0).any():
         own[begun] = forecast(series.select(begun), horizon).numpy()
 
     def as_far_as_it_fits(quantiles: np.ndarray, fits: np.ndarray) -> np.ndarray:
-        moves = (quantiles.reshape(-1, *own.shape) - own) * fits.reshape(-1, len(own), 1, 1)
+        moves = (quantiles.reshape(-1, *own.shape) - own) * fits.clip(0, 1).reshape(
+            -1, len(own), 1, 1
+        )
         return (own + moves).astype(np.float32).swapaxes(0, 1)
 
     # The scale takes in the horizon, or the launches that start slowest would count the most.
