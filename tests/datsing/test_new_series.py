@@ -187,3 +187,11 @@ def test_an_upper_bound_and_an_ignored_period_apply_to_what_is_borrowed():
     np.testing.assert_allclose(
         level_of(predictor, data)[0], (truth() / 100).clip(max=0.5), rtol=0.1
     )
+
+
+def test_a_source_that_ended_earlier_lends_its_season_but_not_its_last_trend():
+    stale = [{**each, "target": each["target"][:-14]} for each in older()]
+    np.testing.assert_allclose(level_of(train(NEW, stale), NEW)[0], truth(), rtol=0.1)
+    fading = [launch(f"old {n}", 40) for n in range(8)]
+    data = [{**launch("new", 3), "start": fading[0]["start"] + 70}]
+    assert train(data, fading, "W", 8).report.borrowed("new").empty

@@ -78,7 +78,14 @@ class ByDate(Lender):
         return pool.ends - (self.end - self.profiles.curves.shape[1])
 
     def serves(self, new: Pool) -> np.ndarray:
-        reach = _CYCLES_OF_REACH * max(*self.task.seasons, self.task.horizon)
+        task, cycle = self.task, max(self.task.seasons)
+        # Long after their end, profiles have only their season to lend, if they show one.
+        seasonal = self.profiles.curves.shape[1] >= 1.5 * cycle
+        far, near = (
+            _CYCLES_OF_REACH * max(cycle, task.horizon),
+            max(task.horizon // 4, task.seasons[0]),
+        )
+        reach = np.where(seasonal | (new.lengths == 0), far, near)
         covered = self.moments(new) >= new.lengths.clip(1)
         return super().serves(new) & covered & (new.ends <= self.end + reach)
 
