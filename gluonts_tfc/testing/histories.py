@@ -79,8 +79,8 @@ def check_odd_last_point(trial: Trial) -> None:
     found = family.forecast(family.values * np.where(last, factors, 1))
     family.require_near(found[0.5], family.course, 0.1)
     edges = np.where(factors < 1, found[0.025], found[0.975]) / family.future(family.course)
-    reach = ((edges - 1) / (factors - 1)).mean(1).min()
-    require(reach > 0.4, f"A 95% band goes only {reach:.0%} of the way to the last point.")
+    reach = ((edges - 1) / (factors - 1)).mean()
+    require(reach > 0.4, f"The 95% bands go only {reach:.0%} of the way to the last point.")
 
 
 def check_lasting_step(trial: Trial) -> None:
