@@ -109,6 +109,19 @@ def test_a_total_goes_on_for_a_year_with_its_weekly_pattern():
     assert found.quantile(0.01).min() >= totals[-1] - 0.01
 
 
+def test_a_forecast_is_the_same_beside_longer_series_and_odd_ends():
+    rng = np.random.default_rng(0)
+    data = dataset(
+        np.r_[np.zeros(90), 1, 0, 0, 1, 0, 1, 0, 0],
+        rng.poisson(np.linspace(5, 30, 60)).cumsum(),
+        scaled(seasonal(60, season=7), 59, 60, 0.2),
+        scaled(seasonal(600, season=7), 596, 600, 0.2),
+        freq="D",
+    )
+    alone = np.concatenate([forecast(zero_shot("D"), [entry]) for entry in data])
+    np.testing.assert_allclose(forecast(zero_shot("D"), data), alone, 1e-3, 1e-3)
+
+
 def test_report_names_the_dates_and_survives_saving(method, tmp_path):
     data = dataset(scaled(MONTHS, 86, 90, 0.2), MONTHS, freq="M")
     predictor = tiny(method, freq="M", ignore=[("2001-02", "2001-03")]).train(data)

@@ -53,8 +53,8 @@ def rises(history: np.ndarray, season: int) -> np.ndarray:
 def slope(history: np.ndarray, season: int) -> np.ndarray:
     """The rise a step, times the weight of a line: that every stretch has risen about as much."""
     lags, rise, scatter = rises(history, season)
-    weights = ramp(scatter / np.abs(rise), 0.3, 0.1)
-    return np.nan_to_num(rise) / lags * weights * ramp(np.isfinite(history).sum(1), 7, 14)
+    tolerance = ramp(np.isfinite(history).sum(1), 5, 40)  # a short line must be all the straighter
+    return np.nan_to_num(rise) / lags * ramp(scatter / np.abs(rise) / tolerance, 0.3, 0.1)
 
 
 def least_width(history: np.ndarray) -> np.ndarray:
@@ -96,14 +96,18 @@ def rare(history: np.ndarray, seasons: tuple[int, int]) -> np.ndarray:
     weights = ramp((history == 0).sum(1) / counts, 0.75, 0.9) * ~(history < 0).any(1)
     rows = np.flatnonzero(weights)
     sold = np.sign(history[rows])
+    rates = _mean(sold)
     for lag in {1, *seasons}:
-        pairs = sold[:, lag:] * sold[:, :-lag]
-        by_chance = np.isfinite(pairs).sum(1) * _mean(sold) ** 2
-        # The root of a Poisson count has a standard deviation of about a half.
-        weights[rows] *= ramp(np.sqrt(np.nansum(pairs, 1)) - np.sqrt(by_chance), 1.4, 0.7)
-    by_chance = _mean(sold) * (latest := max(sold.shape[1] // 16, 6))
-    weights[rows] *= ramp(np.sqrt(np.nansum(sold[:, -latest:], 1)) - np.sqrt(by_chance), 1.4, 0.7)
+        weights[rows] *= _by_chance(sold[:, lag:] * sold[:, :-lag], rates**2)
+    latest = np.arange(sold.shape[1])[::-1] < np.maximum(counts[rows, None] / 16, 6)
+    weights[rows] *= _by_chance(np.where(latest, sold, np.nan), rates)
     return weights
+
+
+def _by_chance(events: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """0 where `events` far exceed their rate. The root of a count varies by about a half."""
+    expected = np.isfinite(events).sum(1) * rates
+    return ramp(np.sqrt(np.nansum(events, 1)) - np.sqrt(expected), 1.4, 0.7)
 
 
 def rare_quantiles(history: np.ndarray) -> np.ndarray:

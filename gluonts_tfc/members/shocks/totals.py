@@ -11,7 +11,7 @@ from gluonts_tfc.members.shocks.records import rises
 from gluonts_tfc.members.shocks.views import changed, measured, recent
 from gluonts_tfc.series import PackedSeries
 
-_MIN_RISES = 16
+_MIN_RISES = 32  # economies and populations often grow for fewer years on end
 _CORRELATIONS = 0.01, 0.6  # the least and the most, between the errors of two steps
 _LOW, _HIGH = LEVELS.index(0.1), LEVELS.index(0.9)
 
@@ -52,9 +52,9 @@ def _totals(history: np.ndarray, additions: np.ndarray, season: int) -> np.ndarr
     deviations = np.maximum(deviations, (additions[..., -1] - means) / 4)  # for rare additions
     # Errors are correlated as far as long stretches have varied more than chance would have it.
     lags, _, scatter = rises(history, season)
-    correlation = (scatter / lags) ** 2 / (deviations**2).mean(1)
-    correlation = np.nan_to_num(correlation, nan=1).clip(*_CORRELATIONS)[:, None]
     own, shared = (deviations**2).cumsum(1), deviations.cumsum(1) ** 2
+    correlation = (scatter / lags)[:, None] ** 2 / (own / steps)
+    correlation = np.nan_to_num(correlation, nan=1).clip(*_CORRELATIONS)
     deviations = np.sqrt(own + correlation * (shared - own))
     # The median of a sum lies below its mean, though by less than those of its terms add up to.
     medians = means.cumsum(1) - (means - additions[..., MEDIAN]).cumsum(1) / steps**0.5
