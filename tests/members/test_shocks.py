@@ -45,6 +45,7 @@ def stretches(values, freq="M", **others):
         (60, 65, 0, "slump"),
         (60, 64, 2, "surge"),
         (60, 61, 1e6, "outlier"),
+        (0, 1, 0.3, "outlier"),
         (0, 70, 0, "before launch"),
         (95, 96, 0.3, "odd end"),
     ],

@@ -70,10 +70,8 @@ class Shocks(Adjustment):
         """How many of each series' latest points follow one that is clear of every long shock."""
         rows, firsts, stops, kinds = self.find(series).T
         long = stops - firsts >= max(_LONG_SHOCK, self.task.horizon / 4)
-        chosen, points = (
-            (long & (kinds != table.DOUBTFUL)) | (kinds == table.IGNORED),
-            series.lengths,
-        )
+        chosen = (long & (kinds != table.DOUBTFUL)) | (kinds == table.IGNORED)
+        points = series.lengths
         np.minimum.at(points, rows[chosen], (points[rows] - stops - 1)[chosen])
         return points.clip(0)
 
@@ -105,33 +103,6 @@ class Shocks(Adjustment):
         steps, modest = patience(self.task), ramp(np.maximum(-jump, jump / 3), 0.4, 0.1)
         odds = _STEP_ODDS * (1 + (since - 1) / steps) ** 2
         odds *= 1 + (rate / min(steps, 1)) ** 2 * (1 + 3 * modest)
-        return odds / (1 + odds)
-
-    def findings(self) -> dict[str, Any]:
-        return {"discounted": table.as_frame(self.ids, self.stretches)}
-
-    def summary(self) -> str:
-        return table.describe(self.findings()["discounted"])
-
-    @once_a_batch
-    def _read(self, series: PackedSeries) -> Reading:
-        from gluonts_tfc.members.shocks import kernel  # numba is slow to import
-
-        task, mended = self.task, copied(series)
-        lengths = self.history_length, int(_LONGEST_SHARE * self.history_length), task.horizon
-        settings = kernel.Settings(*task.seasons, *lengths)
-        marks, jumps = kernel.mend(mended.values, mended.ends, settings)
-        lasting = self._chance_of_a_step(*jumps.T)
-        rows = np.flatnonzero((jumps[:, 0] > 0) & (lasting < _SURE_STEP))
-        since = jumps[rows, 0].astype(int)
-        before = mended.select(rows).without_last(since)
-        return Reading(mended, marks, rows, before, since, lasting[rows])
-
-    def _chance_of_a_step(self, since: np.ndarray, jump: np.ndarray, rate: np.ndarray) -> Any:
-        """It grows with time, and is higher for a modest jump in a series whose changes persist."""
-        steps = patience(self.task)
-        odds = _STEP_ODDS * (1 + (since - 1) / steps) ** 2
-        odds *= 1 + 4 * (rate / min(steps, 1)) ** 2 * ramp(np.abs(jump), 0.5, 0.1)
         return odds / (1 + odds)
 
     def find(self, series: PackedSeries) -> np.ndarray:

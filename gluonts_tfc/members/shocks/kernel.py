@@ -138,10 +138,13 @@ def _scan(
 
     `sizes` gets the standard deviations of each shock and step at its first point, and else 0.
     """
-    length, level, recent = len(adjusted), math.nan, noise
+    length, recent = len(adjusted), noise
+    first, second, third = adjusted[0] - drift, adjusted[1] - 2 * drift, adjusted[2] - 3 * drift
+    level = first + second + third - max(first, second, third) - min(first, second, third)
     for point in range(length):
         errors[point] = sizes[point] = 0
-    point = settled = wary_until = np.int64(0)  # a plain 0 would compile the callees twice
+    point: Any = np.int64(0)  # a plain 0 would compile the callees twice
+    settled = wary_until = 0
     last_wave = 0.0
     while point < length:
         level += drift
@@ -152,7 +155,7 @@ def _scan(
             continue
         errors[point], usual, settled = error, max(noise, recent), settled + 1
         size, steps, trend = 0.0, 0, 0.0
-        if abs(error) > 2 * usual and settled > 3:
+        if abs(error) > 2 * usual:
             size = _size(adjusted[point:], spreads[point:], level, drift, rate, usual)
         wary = point < wary_until and error * last_wave > 0
         odd = size > (_SECOND_WAVE_THRESHOLD if wary else _THRESHOLD)
@@ -160,6 +163,7 @@ def _scan(
             trend = _trend(adjusted, marks, point)
             steps = _duration(adjusted[point:], level, trend, rate, usual, settings.longest)
             odd = _stands_out(adjusted, marks, point, steps or _ONSET, level, trend)
+            odd &= settled > 3 or steps == 1  # a level that is new can only show an outlier
             if not steps and abs(error) < _THRESHOLD * usual and point + 1 < length:
                 # A slight change must not make the jump after it seem to have lasted longer.
                 odd &= not abs(adjusted[point + 1] - level) > 3 * abs(error)
@@ -300,7 +304,7 @@ def _recurs(errors: Any, first: int, stop: int, cycle: int, due: bool) -> bool:
 def _join_waves(marks: Any) -> bool:
     """Mark each lull that is shorter than the mean of the waves around it. Is anything marked?"""
     start = stop = first = 0  # the last wave is start:stop, and this one begins at `first`
-    for point in range(1, len(marks) - 1):  # the first and the last point are never marked
+    for point in range(len(marks) - 1):  # the last point is never marked
         if marks[point] and not marks[point - 1]:
             first = point
         if marks[point] and not marks[point + 1]:
@@ -316,10 +320,10 @@ def _join_waves(marks: Any) -> bool:
 @inner
 def _bridge(curve: Any, adjusted: Any, marks: Any) -> None:
     """Give marked points of `curve` the season, on a line between the levels around them."""
-    before = 0
-    for point in range(1, len(curve)):
+    before = -1
+    for point in range(len(curve)):
         if not (marks[point] or math.isnan(adjusted[point])):
-            slope = (adjusted[point] - adjusted[before]) / (point - before)
+            slope = (adjusted[point] - adjusted[before]) / (point - before) if before >= 0 else 0.0
             for each in range(before + 1, point):
-                curve[each] += adjusted[before] + slope * (each - before) - adjusted[each]
+                curve[each] += adjusted[point] + slope * (each - point) - adjusted[each]
             before = point

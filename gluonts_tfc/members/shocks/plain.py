@@ -10,7 +10,7 @@ from torch import Tensor
 from gluonts_tfc.core.quantiles import LEVELS
 from gluonts_tfc.members.adjustment import Adjustment, Forecaster, once_a_batch
 from gluonts_tfc.members.shocks import records
-from gluonts_tfc.members.shocks.views import changed, measured, recent
+from gluonts_tfc.members.shocks.views import Measure, changed, measured, recent
 from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.series.floor import shows_floor
 
@@ -32,7 +32,7 @@ class PlainCases(Adjustment):
         if len(rows := np.flatnonzero(level.lengths < records.FEW_POINTS)):
             least = measured(records.least_width, level.select(rows))
             quantiles[rows] = _widened(quantiles[rows], least)
-        for row in np.flatnonzero(slopes):
+        for row in np.flatnonzero(slopes).tolist():
             quantiles[row] += slopes[row] * steps[:, None]
             if slopes[row] < 0 < np.nanmin(series[row]) and self._stays_above_zero(series[row]):
                 # A fall towards zero ends somewhere within its last half step.
@@ -59,7 +59,7 @@ class PlainCases(Adjustment):
     ) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Rows, their weights, and quantiles that broadcast to (rows, horizon, LEVELS)."""
         task, steps = self.task, np.arange(1, horizon + 1)
-        cases = [
+        cases: list[tuple[Measure, Measure]] = [
             (partial(records.walk, season=task.seasons[0]), partial(records.walk_quantiles, steps)),
             (partial(records.rare, seasons=task.seasons), records.rare_quantiles),
             (partial(records.dead, patience=records.patience(task)), lambda _: np.zeros(1)),

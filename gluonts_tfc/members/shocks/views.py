@@ -8,6 +8,7 @@ from torch import Tensor
 from gluonts_tfc.members.adjustment import Forecaster
 from gluonts_tfc.series import PackedSeries
 
+Measure = Callable[[np.ndarray], np.ndarray]  # of histories, as `recent` gives them
 _RECENT_POINTS, _SERIES_AT_ONCE = 512, 128
 
 
@@ -25,7 +26,7 @@ def recent(series: PackedSeries) -> np.ndarray:
     return history
 
 
-def measured(measure: Callable[[np.ndarray], np.ndarray], series: PackedSeries) -> np.ndarray:
+def measured(measure: Measure, series: PackedSeries) -> np.ndarray:
     """`measure(recent(series))`, which ends in an axis of series, a few of them at a time."""
     firsts = range(0, len(series), _SERIES_AT_ONCE)
     parts = (series.select(slice(row, row + _SERIES_AT_ONCE)) for row in firsts)
