@@ -3,7 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,17 +15,19 @@ from evaluation.forecasting.tasks import LEVELS
 from evaluation.results_file import markdown, record
 from gluonts_tfc import DATSINGEstimator
 
-_KEYS = ["task", "draws", "sum", "seed"]
+_KEYS = ["model", "task", "draws", "sum", "seed"]
+MODELS: dict[str, dict[str, Any]] = {"default": {}, "bundled network": {"blend": {"zero_shot": 1}}}
 # The axes of (series, steps) that each sum runs over.
 SUMS = {"single values": (), "over the horizon": (1,), "over all series": (0,), "over both": (0, 1)}
 
 
-def _paths(task: Task, seed: int) -> Iterator[tuple[Cutoff, np.ndarray]]:
+def _paths(task: Task, model: str, seed: int) -> Iterator[tuple[Cutoff, np.ndarray]]:
     """(series, steps, samples) at each cut-off."""
     predictor = None
     for cutoff in filter(lambda each: each.inputs, task):
         if predictor is None or cutoff.source:
             options = {"holidays": task.country, "source": cutoff.source or None, "seed": seed}
+            options |= MODELS[model]
             estimator = DATSINGEstimator(task.freq, task.horizon, progress_bar=False, **options)
             predictor = estimator.train(cutoff.training)
         paths = predictor.sample(cutoff.inputs, seed=seed)
@@ -42,22 +46,28 @@ def _score(cutoff: Cutoff, paths: np.ndarray, axes: tuple[int, ...]) -> np.ndarr
 
 
 def run(folder: Path, only: str, seed: int, validation: bool, output: Path) -> None:
-    for task in filter(lambda each: re.search(only, each.task), read_tasks(folder)):
+    for model, task in product(MODELS, read_tasks(folder)):
+        if not re.search(only, f"{task.task} {model}"):
+            continue
         found, rng = defaultdict(list), np.random.default_rng(seed)
-        for cutoff, paths in _paths(task.validation() if validation else task, seed):
+        for cutoff, paths in _paths(task.validation() if validation else task, model, seed):
             for draws, each in {"joint": paths, "independent": rng.permuted(paths, axis=2)}.items():
                 for name, axes in SUMS.items():
-                    found[task.task, draws, name, seed].append(_score(cutoff, each, axes))
+                    found[model, task.task, draws, name, seed].append(_score(cutoff, each, axes))
         rows = [
             dict(zip([*_KEYS, "coverage", "SQL"], [*key, *np.vstack(each).mean(0)], strict=True))
             for key, each in found.items()
         ]
         record(output, _KEYS, rows)
-        print(task.task, flush=True)
+        print(task.task, model, flush=True)
 
 
 def render(path: Path) -> str:
-    means = pd.read_csv(path).groupby(_KEYS[:3])[["coverage", "SQL"]].mean().unstack([1, 2])
+    return "\n\n".join(f"{a}\n\n{_tables(b)}" for a, b in pd.read_csv(path).groupby("model"))
+
+
+def _tables(rows: pd.DataFrame) -> str:
+    means = rows.groupby(_KEYS[1:4])[["coverage", "SQL"]].mean().unstack([1, 2])
     coverage, losses = means["coverage"], means["SQL"]
     summary = {
         f"{name}, % held": coverage[name].mean().round(1) for name in coverage.columns.levels[0]
