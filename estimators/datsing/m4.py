@@ -1,5 +1,6 @@
 """M4's training files, split into the series that backbones train on and those held out."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from gluonts_tfc.datasets import load_dataset
 from gluonts_tfc.datasets.competition import NAMES
 from gluonts_tfc.series.packed import PackedSeries, concatenate
 from gluonts_tfc.series.reading import pack
+
+M4 = Callable[[str], PackedSeries]  # the training series of a period
 
 
 def m4_file(folder: Path, period: str) -> Path:

@@ -1,7 +1,6 @@
 """Ways to make new series from real ones. A maker returns (count, time), with NaN for padding."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -9,23 +8,18 @@ from scipy.ndimage import convolve1d
 
 from estimators.datsing.m4 import logarithms
 from gluonts_tfc.datasets.synthetic import synthetic_series
-from gluonts_tfc.series.packed import PackedSeries, concatenate, pack_arrays
+from gluonts_tfc.series.packed import PackedSeries
 
 Maker = Callable[[int, Generator], np.ndarray]
-_POINTS_A_JOB = 500_000
+_BATCH = 2_000
 
 
-def make(maker: Maker, points: int, seed: int) -> PackedSeries:
-    """About this many points of series."""
-
-    def job(index: int) -> PackedSeries:
-        rows = maker(count, np.random.default_rng([seed, index]))
-        usable = (row for row in rows if np.isfinite(row[-1]) and not np.isinf(row).any())
-        return pack_arrays((None, row[np.isfinite(row).argmax() :]) for row in usable)
-
-    count = _POINTS_A_JOB // maker(2, np.random.default_rng(0)).shape[1]
-    jobs = range(max(points // _POINTS_A_JOB, 1))
-    return concatenate([job(index) for index in jobs])
+def make(maker: Maker, count: int, seed: int) -> list[np.ndarray]:
+    """About this many series, without their padding."""
+    rng = np.random.default_rng(seed)
+    rows = (row for _ in range(0, count, _BATCH) for row in maker(_BATCH, rng).astype(np.float32))
+    usable = (row for row in rows if np.isfinite(row[-2:]).all() and not np.isinf(row).any())
+    return [row[np.isfinite(row).argmax() :] for row in usable]
 
 
 # Makers of logarithms.
@@ -33,7 +27,6 @@ def make(maker: Maker, points: int, seed: int) -> PackedSeries:
 
 def pieces(series: PackedSeries, length: int) -> Maker:
     """Random stretches of real series; short ones come whole."""
-    series = replace(series, details=np.zeros(len(series)))  # quick to send to a worker
 
     def maker(count: int, rng: Generator) -> np.ndarray:
         drawn = series.select(rng.integers(len(series), size=count))
@@ -77,35 +70,11 @@ def pooled(source: Maker, factor: int) -> Maker:
     return lambda count, rng: np.log(np.exp(source(count, rng)).reshape(count, -1, factor).sum(2))
 
 
-def mirrored(source: Maker) -> Maker:
-    """Backwards in time, with the padding still on the left."""
-
-    def maker(count: int, rng: Generator) -> np.ndarray:
-        rows = source(count, rng)
-        time, padding = np.arange(rows.shape[1]), np.isnan(rows).sum(1, keepdims=True)
-        return np.take_along_axis(rows, np.where(time < padding, 0, padding - 1 - time), 1)
-
-    return maker
-
-
 # Makers of series.
 
 
 def unchanged(source: Maker) -> Maker:
     return lambda count, rng: np.exp(source(count, rng))
-
-
-def varied(source: Maker) -> Maker:
-    """Raised to a power, with a little drift and noise."""
-
-    def maker(count: int, rng: Generator) -> np.ndarray:
-        rows = source(count, rng) * rng.uniform(0.5, 1.5, (count, 1))
-        change = np.nanmean(np.abs(np.diff(rows)), 1, keepdims=True)
-        drift = np.arange(rows.shape[1]) * rng.normal(0, 0.1, (count, 1))
-        noise = rng.standard_normal(rows.shape) * rng.uniform(-0.5, 0.7, (count, 1)).clip(min=0)
-        return np.exp(rows + change * (drift + noise))
-
-    return maker
 
 
 def products(source: Maker) -> Maker:

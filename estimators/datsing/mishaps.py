@@ -4,6 +4,8 @@ Each function changes `path` in place. Its first `cut` points are the history, a
 the future, so the network learns both what to discount and what to follow.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.random import Generator
 
@@ -39,6 +41,22 @@ def slump(path: np.ndarray, cut: int, rng: Generator) -> None:
     span = path[max(end - _age(end, rng, cut / 3), 0) : end]
     recovery = np.linspace(0, 1, len(span)) ** rng.uniform(1, 4) * (rng.random() < 0.6)
     span *= 1 + (_factor(rng) - 1) * (1 - recovery)
+
+
+def episode(path: np.ndarray, cut: int, rng: Generator) -> None:
+    """Under way at the cut, and over about as long again after it. Half have had precedents."""
+    age, factor = _age(cut, rng, 2 + cut / 100), _factor(rng)
+    spans = [(cut - age, age + int(age * rng.lognormal(0, 1.2)))]
+    for _ in range(rng.integers(1, 6) * (rng.random() < 0.5 and cut > 30 * age)):
+        spans.append((int(rng.integers(cut - age)), 1 + int(2 * age * rng.lognormal(0, 0.7))))
+    for start, length in spans:
+        path[start : start + length] *= factor ** rng.uniform(0.7, 1.3)
+
+
+def upside_down(path: np.ndarray, cut: int, rng: Generator) -> None:
+    """Half an ensemble reads a series with negative values this way."""
+    if (path[:cut] < 0).any():
+        path *= -1
 
 
 def launch(path: np.ndarray, cut: int, rng: Generator) -> None:
@@ -77,7 +95,8 @@ def zeros_for_gaps(path: np.ndarray, cut: int, rng: Generator) -> None:
     path[np.isnan(path)] = 0
 
 
-CHANCES = {
+Chances = dict[Callable[[np.ndarray, int, Generator], None], float]
+FIRST_CHANCES: Chances = {
     zeros_for_gaps: 0.1,
     shift: 0.05,
     running_total: 0.02,
@@ -89,4 +108,11 @@ CHANCES = {
     death: 0.012,
     gaps: 0.1,
     gap_at_the_end: 0.015,
+}
+# With the first chances alone, a network takes any drop of two or three points for a lasting step.
+LATER_CHANCES = FIRST_CHANCES | {
+    step: 0.018,
+    odd_last_point: 0.01,
+    episode: 0.04,
+    upside_down: 0.35,
 }

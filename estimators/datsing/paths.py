@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from estimators.datsing.mishaps import CHANCES
+from estimators.datsing.mishaps import Chances
 from estimators.datsing.processes import Seasons, log_uniform
 
 _SHORTENED_SHARE, _MIXED_SHARE = 0.2, 0.3
@@ -27,12 +27,12 @@ class Paths(NamedTuple):
 
 
 def draw_paths(
-    sources: list[Source], count: int, context: int, horizon: int, rng: Generator
+    sources: list[Source], chances: Chances, count: int, context: int, horizon: int, rng: Generator
 ) -> Paths:
     shares = np.array([each.share for each in sources])
     drawn = [sources[each] for each in rng.choice(len(sources), count, p=shares / shares.sum())]
     paths, reach = np.full((count, context + horizon), np.nan, np.float32), np.zeros(count, int)
-    mishaps, befall = list(CHANCES), rng.random((count, len(CHANCES))) < [*CHANCES.values()]
+    mishaps, befall = list(chances), rng.random((count, len(chances))) < [*chances.values()]
     for row, (source, dice) in enumerate(zip(drawn, rng.random((count, 5)).tolist(), strict=True)):
         series = source.series[int(dice[0] * len(source.series))]
         # Late cuts are likelier, as they have the longer histories.

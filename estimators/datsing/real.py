@@ -1,8 +1,10 @@
 """The real series of a corpus folder, split into those that backbones train on and the rest.
 
-The folder holds `sets.csv` and one Parquet file a set, with `item_id`, `date` and `target`.
+The folder holds `sets.csv`, which gives each `file` its `freq`, and one Parquet file a set, with
+`item_id` and `target` on a regular grid.
 """
 
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +21,7 @@ from gluonts_tfc.series.reading import pack
 class RealSet(NamedTuple):
     freq: str
     training: list[np.ndarray]
-    held_out: list[np.ndarray]  # every tenth series
+    held_out: list[np.ndarray]
     copies: int  # series that are in neither, as they copy an evaluation series
 
 
@@ -30,10 +32,10 @@ def read_corpus(folder: Path, evaluation: Path) -> dict[str, RealSet]:
     forbidden = [_pack(_read(file)) for file in sorted(evaluation.glob("*.parquet"))]
     forbidden += [pack(load_dataset(name).test) for name in NAMES]
     copied = find_copies(concatenate([_pack(each) for each in sets]), concatenate(forbidden))
-    masks = np.split(copied, np.cumsum([len(each) for each in sets]))
+    masks = np.split(copied, np.cumsum([len(each) for each in sets[:-1]]))
     corpus = {}
-    for file, freq, series, mask in zip(files["file"], files["freq"], sets, masks, strict=False):
-        kept = [each for each, copy in zip(series, mask, strict=True) if not copy]
+    for file, freq, series, mask in zip(files["file"], files["freq"], sets, masks, strict=True):
+        kept = list(compress(series, ~mask))
         training = [each for index, each in enumerate(kept) if index % 10 != 9]
         corpus[Path(file).stem] = RealSet(freq, training, kept[9::10], int(mask.sum()))
     return corpus

@@ -11,7 +11,7 @@ from gluonts_tfc.network.base import EnsembleLinear, Output, normal_ladder
 from gluonts_tfc.network.long import LongWindow, kernel, read_windows
 from gluonts_tfc.network.long.window import BIN_COUNT
 
-_SCORED_STEPS = 16
+_SCORED_STEPS = 12
 _LOWEST_SCORE = -30.0  # below the highest; lower ones give subnormal weights, which are slow
 
 
@@ -90,7 +90,7 @@ class LongNBEATS(NBEATS):
         return GenericBasis(BIN_COUNT + self.step_width, BIN_COUNT)
 
     def scale(self, history: Tensor, seasons: tuple[int, int], steps: int | None = None) -> Any:
-        return read_windows(history, seasons, torch.arange(self.one_pass(steps)))
+        return _read(history, seasons, torch.arange(self.one_pass(steps)))
 
     def reading(self, steps: int) -> tuple[Any, ...]:
         return self.window_type, self.members, self.one_pass(steps)
@@ -103,14 +103,31 @@ class LongNBEATS(NBEATS):
             # Neighbouring steps teach much the same, so one is drawn from each stretch.
             places = torch.arange(_SCORED_STEPS) + 0.999 * torch.rand(_SCORED_STEPS)
             steps = (places * horizon / _SCORED_STEPS).long()
-        return read_windows(history, seasons, steps), future[..., steps]
+        return _read(history, seasons, steps), future[..., steps]
 
     def forecast(
-        self, window: Any, steps: int | None = None, adapters: Tensor | None = None
+        self,
+        window: Any,
+        steps: int | None = None,
+        adapters: Tensor | None = None,
+        count: int | None = None,
     ) -> Output:
         """At the steps that `window` was read for."""
         encoding = self.encode(window, self.summarise(window, adapters))
-        parts, offsets = self.head(encoding.parts["generic"], window)
+        window = LongWindow(*(part[:, :count] for part in window))
+        parts, offsets = self.head(encoding.parts["generic"][:, :count], window)
+        offsets = torch.where(window.magnitude[..., None] < 0, offsets.flip(-1), offsets)
         scaled = sum(parts.values(), window.season)[..., None] + offsets
         quantiles = window.restore(scaled.flatten(2)).view_as(scaled)
         return Output(quantiles, encoding._replace(parts=parts), window)
+
+
+def _read(history: Tensor, seasons: tuple[int, int], steps: Tensor) -> LongWindow:
+    """Members that would read logarithms read a series with negative values upside down.
+
+    So the members still differ there, and their errors still partly cancel.
+    """
+    signs = history.new_ones(*history.shape[:2], 1)
+    signs[::2] -= 2 * (history[::2] < 0).any(-1, keepdim=True)
+    window = read_windows(history * signs, seasons, steps)
+    return window._replace(magnitude=window.magnitude * signs)

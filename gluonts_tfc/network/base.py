@@ -175,11 +175,20 @@ class ForecastNetwork(Registered, nn.Module):
         return self.forecast(self.scale(history, seasons, steps), steps, adapters)
 
     def forecast(
-        self, window: Window, steps: int | None = None, adapters: Tensor | None = None
+        self,
+        window: Window,
+        steps: int | None = None,
+        adapters: Tensor | None = None,
+        count: int | None = None,
     ) -> Output:
-        """The first `steps` steps. `adapters` (members, batch, width) shift each context."""
+        """The first `steps` steps. `adapters` (members, batch, width) shift each context.
+
+        Only the first `count` windows get quantiles; the others are read for their features.
+        """
         steps = self.one_pass(steps)
         encoding = self.encode(window, self.summarise(window, adapters))
         median = sum(encoding.parts.values(), window.season)[..., :steps, None]
         scaled = median + self.head(encoding, window.season, steps)
-        return Output(window.restore(scaled.flatten(2)).view_as(scaled), encoding, window)
+        return Output(
+            window.restore(scaled.flatten(2)).view_as(scaled)[:, :count], encoding, window
+        )

@@ -10,7 +10,7 @@ from gluonts_tfc.core.quantiles import MEDIAN
 from gluonts_tfc.network.base import ForecastNetwork
 from gluonts_tfc.network.scaling import Window
 
-_STEPS_AT_ONCE = 4_096  # over all series; more would not fit the processor's cache
+_STEPS_AT_ONCE = 2_048  # over all series; more would not fit the processor's cache
 _MAX_PASSES = 20  # after these, the last cycles repeat
 _DAMPING = 0.85  # of growth, per pass; fed back undamped, a slight drift compounds
 

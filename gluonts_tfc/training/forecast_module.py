@@ -54,9 +54,9 @@ class ForecastModule(TrainingModule):
         _, count, steps = future.shape
         window_type = self.network.window_type
         window = window_type(*(batch[name] for name in window_type._fields))
-        output = self.network.forecast(window, steps, adapters)
-        quantiles, scale = output.quantiles[:, :count], batch["error_scale"][:, :count]
-        return window_losses(quantiles, future, scale, self.loss), output
+        output = self.network.forecast(window, steps, adapters, count)
+        scale = batch["error_scale"][:, :count]
+        return window_losses(output.quantiles, future, scale, self.loss), output
 
     def losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
         loss = self.score(batch)[0].mean()

@@ -125,6 +125,7 @@ def echoes(
     for row, (way, back) in enumerate(((0, 0), (0, 1), (1, 0), (2, 0))):
         fill(table[row], past[way, back])
     column_quantiles(past[0], sort_columns(past[0, :3]), 0.5, table[12])
+    # That sort left a gap among the latest three as infinity, so here it ranks above every value.
     counts = sort_columns(past[0])
     for index, level in enumerate((0.0, 0.25, 0.5, 0.75, 1.0)):
         column_quantiles(past[0], counts, level, table[4 + index])

@@ -31,7 +31,9 @@ class LongWindow(NamedTuple):
     location: Tensor  # (1,)
     scale: Tensor  # (1,)
     logarithmic: Tensor  # (1,) bool
-    magnitude: Tensor  # (1,) 0 for a history of zeros, whose forecast is then zero
+    magnitude: (
+        Tensor  # (1,) 0 for a history of zeros, whose forecast is zero; negative if upside down
+    )
 
     def restore(self, scaled: Tensor) -> Tensor:
         return restore(self, scaled)
