@@ -64,9 +64,10 @@ def runs(folder: Path) -> dict[str, Callable[[Task], Iterable[methods.Row]]]:
 
 def summarise(table: pd.DataFrame, sets: pd.DataFrame) -> None:
     for group, rows in table.groupby("group"):
-        by_method = rows.groupby(["method", "labels"] if group != "signals" else "method")
-        means = by_method[rows.columns.drop(_KEYS)].mean().dropna(axis=1, how="all").round(4)
-        print(f"\n{group}\n\n{markdown(means.assign(sets=by_method['task'].nunique()))}")
+        keys = ["method"] if group == "signals" else ["method", "labels"]
+        tasks = rows.groupby([*keys, "task"])[rows.columns.drop(_KEYS)].mean().groupby(keys)
+        means = tasks.mean().dropna(axis=1, how="all").round(4).assign(sets=tasks.size())
+        print(f"\n{group}\n\n{markdown(means)}")
         if group == "signals":
             seeds = rows.pivot_table("F1", ["method", "seed"], "task")
             print(f"\nMacro F1\n\n{markdown(seeds.groupby('method').agg(mean_and_spread))}")

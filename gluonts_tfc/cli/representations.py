@@ -155,6 +155,9 @@ def detect(args: Namespace) -> None:
     new = _cut(args, _read_new(args, normal), normal.usual_rate) if args.data else normal
     encoder = _as_encoder(args, _load_model(args)) or _encoder(args, normal)
     detector = TFCDetector(encoder).fit(normal)
+    if args.data:
+        _, usual, longest = detector.encoder_.lengths_
+        new = new.at_rate(normal.usual_rate).windows(usual, longer_than=2 * longest)
     scores = detector.anomaly_score(new if args.data else None)
     table = new.places().assign(anomaly_score=scores, unusual=scores > 1)
     note(args, f"{table['unusual'].sum():,} of {len(table):,} recordings are unusual")

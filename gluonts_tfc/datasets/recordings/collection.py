@@ -90,11 +90,13 @@ class Recordings:
         """Resampled to `rate`. A recording with no rate of its own is taken to have that one."""
         if rate is None:
             return self
+        own = self.assuming(rate)
+        differs = np.abs(rate / own.rates - 1) > _SAME_RATE
         series = [
-            _resample(name, values, rate / own) if abs(rate / own - 1) > _SAME_RATE else values
-            for name, values, own in zip(self.ids.tolist(), self.series, self.rates, strict=True)
+            _resample(own.ids[row], values, rate / own.rates[row]) if differs[row] else values
+            for row, values in enumerate(own.series)
         ]
-        return replace(self.assuming(rate), series=series, rates=rate)
+        return replace(own, series=series, rates=np.where(differs, rate, own.rates))
 
     def with_channels(self, names: tuple[str, ...] | None) -> "Recordings":
         """Those channels, in that order, with NaN for any that is absent.
@@ -201,7 +203,7 @@ def _resample(name: Any, series: np.ndarray, ratio: float) -> np.ndarray:
 
     if max(ratio, 1 / ratio) > _MAX_RATE_RATIO or ratio * series.shape[-1] > MAX_SERIES_LENGTH:
         raise ValueError(
-            f"Recording {name!r} would be resampled to {ratio:.3g} times its length. Check its "
+            f"Recording {str(name)!r} would be resampled to {ratio:.3g} times its length. Check its "
             "sampling rate and the unit of its time stamps."
         )
     fraction = Fraction(ratio).limit_denominator(_MAX_RATE_RATIO)
