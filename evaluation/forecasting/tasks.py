@@ -124,7 +124,7 @@ def intermittent(validation: bool = False) -> Task:
 
 
 def m4_held_out(folder: Path, period: str, validation: bool = False) -> Task:
-    """The clusters of M4's hourly or weekly series that the bundled weights never saw."""
+    """The clusters of M4's hourly or weekly series that no bundled weight trained on."""
     data = load_dataset(m4_file(folder, period))
     rows = np.flatnonzero(held_out(pack(data.train), period))
     return _split(f"m4_{period.lower()}", data, validation, rows)

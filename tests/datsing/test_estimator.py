@@ -72,7 +72,7 @@ def test_six_positive_months_are_no_floor():
 
 
 def test_adaptation_learns_what_no_source_knows():
-    noisy, signal = seasonal(60, 66, cycle=3)
+    noisy, signal = seasonal(400, 21, cycle=3)  # too short for one series to show its cycle
     data, estimator = dataset(noisy[:, :-6], "Y"), DATSINGEstimator("Y", 6, adapt_steps=60)
     zero_shot, adapted = estimator.pretrain(), estimator.train(data)
     before, after = (np.abs(levels(p, data) - signal[:, -6:]).mean() for p in (zero_shot, adapted))

@@ -38,7 +38,7 @@ AWKWARD = {
     "masked": (np.ma.masked_greater(np.r_[BASE[:37], 1e9, BASE[38:]], 1e8), NEXT, 10),
     "nullable integers": (pd.array([None, *BASE[1:].astype(int)], "Int64"), NEXT, 10),
     "list with None": ([None, *BASE[1:]], NEXT, 10),
-    "spike before the history that is read": (np.r_[1e30, BASE, BASE, BASE], NEXT, 10),
+    "spike before the history that is read": (np.r_[1e30, np.tile(BASE, 20)], NEXT, 10),
     "spike at the start": (np.r_[1e15, BASE], NEXT, 10),
     "decay to nothing": (0.5 ** np.arange(200), 0, 1e-40),
 }
