@@ -92,7 +92,7 @@ class DATSINGEstimator(TransferEstimator):
         pretrain_steps: int | None = None,
         pretrain_lr: float = 2e-3,
         adapt_steps: int | None = None,
-        lr: float = 5e-4,
+        lr: float | None = None,
         scope: Literal["dataset", "series"] = "dataset",
         loss: Loss = "quantile",
         quantiles: Sequence[float] | None = None,
@@ -100,7 +100,7 @@ class DATSINGEstimator(TransferEstimator):
         blend: dict[str, float] | None = None,
         calibrate: bool = True,
         transformation: Transformation | None = None,
-        batch_size: int = 96,
+        batch_size: int | None = None,
         num_batches_per_epoch: int = 50,
         trainer_kwargs: dict[str, Any] | None = None,
         checkpoint_dir: str | None = None,
@@ -149,7 +149,7 @@ class DATSINGEstimator(TransferEstimator):
 
     def create_adaptation_module(self, network: ForecastNetwork) -> ForecastModule:
         return DATSINGLightningModule(
-            network, self.seasons, self.loss, self.lr, self.adversary_weight
+            network, self.seasons, self.loss, self.adaptation_lr(network), self.adversary_weight
         )
 
     def add_source_examples(

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from gluonts_tfc.core.quantiles import LEVELS
 from gluonts_tfc.datsing.module import NBEATS, Basis, GenericBasis, Stack
-from gluonts_tfc.network.base import EnsembleLinear, Output, normal_ladder
+from gluonts_tfc.network.base import EnsembleLinear, Output, Pace, normal_ladder
 from gluonts_tfc.network.long import LongWindow, kernel, read_windows
 from gluonts_tfc.network.long.window import BIN_COUNT
 
@@ -76,6 +76,8 @@ class LongNBEATS(NBEATS):
 
     kind = "long-nbeats"
     window_type = LongWindow
+    # It soon learns a small target by heart: with more of any of these, validation scores fell.
+    pace = Pace(lr=1e-4, batch_size=32, steps=0.8)
 
     def __init__(self, step_width: int, step_layers: int, **shape: Any) -> None:
         self.step_width, self.step_layers = step_width, step_layers

@@ -44,7 +44,8 @@ class TransferOptions(PyTorchLightningEstimator):
         `source`, and none otherwise. Given weights train at a tenth of `pretrain_lr`.
     adapt_steps, lr
         Steps and learning rate on the target. Left unset, the steps grow with the data, from 10
-        to 200. They are taken once without the latest points, and once with them.
+        to 200. They are taken once without the latest points, and once with them. The rate is
+        0.0001 for the bundled networks, and 0.0005 for others.
     scope
         "dataset" adapts one model to all series; "series" then adds an adapter for each.
     loss
@@ -66,6 +67,7 @@ class TransferOptions(PyTorchLightningEstimator):
         prediction. It is saved with the model, and forecasts are in its output's units.
     batch_size
         Windows in a step of adaptation, for each ensemble member. Pre-training takes twice that.
+        Left unset, it is 32 for the bundled networks, and 96 for others.
     trainer_kwargs
         For each stage's Lightning `Trainer`. `max_steps` and `max_epochs` cap every stage.
     checkpoint_dir
@@ -104,7 +106,7 @@ class TransferOptions(PyTorchLightningEstimator):
         pretrain_steps: int | None = None,
         pretrain_lr: float = 2e-3,
         adapt_steps: int | None = None,
-        lr: float = 5e-4,
+        lr: float | None = None,
         scope: Literal["dataset", "series"] = "dataset",
         loss: Loss = "quantile",
         quantiles: Sequence[float] | None = None,
@@ -112,7 +114,7 @@ class TransferOptions(PyTorchLightningEstimator):
         blend: dict[str, float] | None = None,
         calibrate: bool = True,
         transformation: Transformation | None = None,
-        batch_size: int = 96,
+        batch_size: int | None = None,
         num_batches_per_epoch: int = 50,
         trainer_kwargs: dict[str, Any] | None = None,
         checkpoint_dir: str | None = None,
@@ -161,6 +163,9 @@ class TransferOptions(PyTorchLightningEstimator):
     def horizon(self) -> int:
         return self.lead_time + self.prediction_length
 
+    def adaptation_lr(self, network: ForecastNetwork) -> float:
+        return network.pace.lr if self.lr is None else self.lr
+
     def settings(
         self, network: ForecastNetwork, validation: PackedSeries | None = None
     ) -> TrainingSettings:
@@ -170,7 +175,9 @@ class TransferOptions(PyTorchLightningEstimator):
         task = replace(
             task, holidays=self.holidays, upper_bound=self.upper_bound, ignore=self.ignore
         )
-        return TrainingSettings(task, self.run, self.batch_size, validation)
+        return TrainingSettings(
+            task, self.run, self.batch_size or network.pace.batch_size, validation
+        )
 
 
 def shared_arguments(given: dict[str, Any]) -> dict[str, Any]:

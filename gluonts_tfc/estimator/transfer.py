@@ -49,7 +49,8 @@ from gluonts_tfc.training.run import seeded
 
 Source = Callable[[], PackedSeries]  # read on the first call only
 _CONTINUED_SHARE_OF_STEPS, _CONTINUED_SHARE_OF_LR = 0.1, 0.1
-_MIN_STEPS, _MAX_STEPS, _STEPS_PER_ROOT_POINT = 10, 200, 1.5
+_MIN_STEPS, _MAX_STEPS = 10, 200
+_STEPS_FROM_SCRATCH, _MIN_PRIOR = 100, 0.08
 _TARGET_ONLY_LR = 3e-3
 
 
@@ -83,7 +84,7 @@ class TransferEstimator(TransferOptions):
         return ForecastModule(network, self.seasons, self.loss, lr, weight_decay=0.1)
 
     def create_adaptation_module(self, network: ForecastNetwork) -> ForecastModule:
-        return ForecastModule(network, self.seasons, self.loss, self.lr)
+        return ForecastModule(network, self.seasons, self.loss, self.adaptation_lr(network))
 
     def add_source_examples(
         self, source: Source, examples: Examples, stage: str
@@ -306,16 +307,21 @@ class TransferEstimator(TransferOptions):
         if start.starting and len(target):
             new, old = (NetworkMember(task, each) for each in (network, start.starting))
             network = (new if is_better(new, old, target, settings) else old).network
-        # The bundled weights are known to travel well, and keep more weight than any others.
-        learnt = data_sufficiency(target) * (0.65 if weights == "bundled" else 0.9)
-        priors = (0, 0.5, 0.5) if weights == "random" else (1 - learnt, 0.6 * learnt, 0.4 * learnt)
-        steps = round(_STEPS_PER_ROOT_POINT * target.lengths.sum() ** 0.5)
+        steps = round(network.pace.steps * (target.lengths.sum() / task.horizon) ** 0.5)
         steps = min(max(steps, _MIN_STEPS), _MAX_STEPS)
         steps = steps if self.adapt_steps is None else self.adapt_steps
+        # The bundled weights are known to travel well, and keep more weight than any others.
+        learnt = data_sufficiency(target) * (0.65 if weights == "bundled" else 0.9)
+        alone = 0.4 * learnt
+        if self.pretrained == "bundled":
+            # Beside them, a network from scratch is of no use with little data or few steps.
+            alone *= min(steps / _STEPS_FROM_SCRATCH, 1)
+            alone *= alone >= _MIN_PRIOR
+        priors = (0, 0.5, 0.5) if weights == "random" else (1 - learnt, learnt - alone, alone)
 
         def adapting(network: ForecastNetwork) -> ForecastModule:
             module = self.create_adaptation_module(network)
-            module.lr = self.pretrain_lr if weights == "random" else self.lr
+            module.lr = self.pretrain_lr if weights == "random" else module.lr
             return module
 
         def from_scratch(network: ForecastNetwork) -> ForecastModule:

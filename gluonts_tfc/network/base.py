@@ -82,6 +82,14 @@ class QuantileHead(nn.Module):
             return (widths[..., None] * self.fade[:steps]) @ (gaps @ self.ladder)
 
 
+class Pace(NamedTuple):
+    """How a kind of network is adapted, unless the user says otherwise."""
+
+    lr: float
+    batch_size: int
+    steps: float  # for each root of the number of windows that the target can be cut into
+
+
 class ForecastNetwork(Registered, nn.Module):
     """An ensemble that maps histories to quantiles. Subclasses supply `encode` and `kind`.
 
@@ -100,6 +108,7 @@ class ForecastNetwork(Registered, nn.Module):
     """
 
     window_type: ClassVar[Any] = Window
+    pace: ClassVar[Pace] = Pace(lr=5e-4, batch_size=96, steps=4.0)
 
     def __init__(
         self,
