@@ -26,7 +26,8 @@ _YOUTH_IN_HORIZONS, _MIN_YOUTH = 3, 26  # how long a series counts as a launch
 class ByAge(Lender):
     """Profiles of the first steps after a launch, which hold their own futures."""
 
-    name, paces = "age", (0.8, 1.0, 1.25)
+    name, usual_weights, margins = "age", (0.85, 0.0), (1.0, 1.3)
+    paces = (0.8, 1.0, 1.25)
     matching = Matching(
         warped=True, half_life=0.25, trend_discount=0.0, sharpness=(0.1, 0.5), ridge=(20.0, 1.0)
     )

@@ -34,7 +34,7 @@ _CYCLES_OF_REACH = 3  # how long after their last date profiles still serve
 class ByDate(Lender):
     """Profiles over the latest dates. The model forecasts them, as they have the past for it."""
 
-    name = "date"
+    name, usual_weights, margins = "date", (0.7, 0.2), (1.06, 1.06)
     matching = Matching(
         warped=False, half_life=0.6, trend_discount=0.6, sharpness=(0.2, 0.4), ridge=(2.0, 0.25)
     )

@@ -31,6 +31,10 @@ class Lender:
 
     name: ClassVar[str]
     matching: ClassVar[Matching]
+    # Before any evidence: the weights of the consensus and of the ratio's forecast.
+    usual_weights: ClassVar[tuple[float, float]]
+    # On the band below and above the median: new series stray further than replayed ones.
+    margins: ClassVar[tuple[float, float]]
     paces: ClassVar[Sequence[float]] = (1.0,)  # how fast a series may run through a profile
 
     task: Task

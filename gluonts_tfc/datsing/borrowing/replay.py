@@ -19,11 +19,9 @@ _AGE_RATIO, _LAST_AGE = 3, 0.75  # from one replayed age to the next; the last, 
 _USUAL, _PLANNED = (0.7, 0.5, 0.2), (2.0, 0.5, 0.0)
 _OTHERS = [(0, 0.0), (0, 2.0), (1, 0.0), (1, 1.0), (2, 0.0), (2, 0.5)]
 _RESPONSES = (0.0, 0.5, 1.0)
-_MARGIN = 1.06  # on the bands: new series stray further than older ones that pass for new
 # Weights of the consensus and of the ratio's forecast; the series' own has the rest.
 _WEIGHTS = np.array([(a, b) for a in range(7) for b in range(7 - a)]) / 6
-_USUAL_WEIGHTS = np.array([0.7, 0.2])
-_LOG_PRIOR = -5 * ((_WEIGHTS - _USUAL_WEIGHTS) ** 2).sum(1)
+_PRIOR_PRECISION = 8.0  # of the weights, around the lender's usual ones
 _EVIDENCE_FACTOR = 4.0  # these windows are spread over more dates than the blend's
 
 
@@ -80,7 +78,7 @@ def replay(
         others = type(lender).of(rest, task, limit, () if ages.all() else held_out.series.details)
         rounds += filter(None, [_round(others, held_out, ages, settings, forecast)])
     rows = [
-        _choose(age, _Trials.join(rounds, age), settings, calibrate)
+        _choose(lender, age, _Trials.join(rounds, age), settings, calibrate)
         if any(age in each.ages for each in rounds)
         else _untried(age)
         for age in [*ages, limit]
@@ -130,7 +128,9 @@ def _round(
     )
 
 
-def _choose(age: int, trials: _Trials, settings: np.ndarray, calibrate: bool) -> tuple:
+def _choose(
+    lender: Lender, age: int, trials: _Trials, settings: np.ndarray, calibrate: bool
+) -> tuple:
     """A row of `Replay`. Its numbers are posterior means, under the blend's likelihood."""
     future, scale = (torch.from_numpy(each).float() for each in (trials.future, trials.scale))
     evidence = Evidence(None, future, scale, "quantile")  # type: ignore[arg-type]
@@ -139,7 +139,8 @@ def _choose(age: int, trials: _Trials, settings: np.ndarray, calibrate: bool) ->
         borrowed = trials.consensus[:, setting], trials.ratio
         return torch.from_numpy(mixture(trials.own, borrowed, weights, trials.effects**response))
 
-    robust = evidence.robust_weights(mixed(_USUAL_WEIGHTS / 2))
+    usual = np.array(lender.usual_weights)
+    robust = evidence.robust_weights(mixed(usual / 2))
 
     def loss(quantiles: torch.Tensor) -> float:
         return float(evidence.losses(quantiles) @ robust) + 1e-30
@@ -148,7 +149,7 @@ def _choose(age: int, trials: _Trials, settings: np.ndarray, calibrate: bool) ->
         log_losses = np.log([*map(loss, options)])
         return softmax(log_prior - _EVIDENCE_FACTOR * evidence.sample_size * log_losses)
 
-    weights = _USUAL_WEIGHTS if age else np.array([1.0, 0.0])
+    weights = usual if age else np.array([1.0, 0.0])
     chances = posterior([mixed(weights, each) for each in range(len(settings))])
     best, response, chosen = int(chances.argmax()), 0.0, []
     for column in settings.T:
@@ -157,9 +158,10 @@ def _choose(age: int, trials: _Trials, settings: np.ndarray, calibrate: bool) ->
     if (trials.effects != 1).any():
         response = posterior([mixed(weights, best, each) for each in _RESPONSES]) @ _RESPONSES
     if age:
-        weights = posterior([mixed(w, best, response) for w in _WEIGHTS], _LOG_PRIOR) @ _WEIGHTS
+        log_prior = -_PRIOR_PRECISION * ((_WEIGHTS - usual) ** 2).sum(1)
+        weights = posterior([mixed(w, best, response) for w in _WEIGHTS], log_prior) @ _WEIGHTS
     quantiles = mixed(weights, best, response)
     gain = 1 - loss(quantiles) / loss(torch.from_numpy(trials.own))
-    widths = np.ones(len(LEVELS))
-    widths = widths * _MARGIN * interval_widths(quantiles, evidence) if calibrate else widths
+    margins = np.where(np.array(LEVELS) < 0.5, *lender.margins)
+    widths = margins * interval_widths(quantiles, evidence) if calibrate else np.ones(len(LEVELS))
     return age, len(evidence), gain, chosen, response, weights, widths
