@@ -4,6 +4,7 @@ import pytest
 from gluonts.model import Predictor
 
 from gluonts_tfc import DATSINGEstimator
+from gluonts_tfc.plots.neighbours import plot_borrowed
 from tests.datsing.products import (
     START,
     launch,
@@ -68,11 +69,11 @@ def test_static_groups_decide_where_one_point_cannot():
 
 
 def test_a_launch_follows_the_life_cycle_of_earlier_ones():
-    source = [launch(f"old {n}", 30 + 3 * n, peak=8 + n % 5) for n in range(20)]
+    source = [launch(f"old {n}", 30 + 3 * n) for n in range(20)]
     data = [launch("young", 5), launch("at its peak", 10)]
     predictor = train(data, source, "W", 15)
     expected = [100 * life_cycle(age + 15, 10)[age:] for age in (5, 10)]
-    assert np.abs(level_of(predictor, data) - expected).mean() < 10
+    assert np.abs(level_of(predictor, data) - expected).mean() < 7
     assert "by age" in predictor.report.summary()
 
 
@@ -195,3 +196,21 @@ def test_a_source_that_ended_earlier_lends_its_season_but_not_its_last_trend():
     fading = [launch(f"old {n}", 40) for n in range(8)]
     data = [{**launch("new", 3), "start": fading[0]["start"] + 70}]
     assert train(data, fading, "W", 8).report.borrowed("new").empty
+
+
+def _lines(predictor, entry):
+    return {line.get_label(): line for line in plot_borrowed(predictor, entry).axes[0].lines}
+
+
+def test_the_picture_shows_the_borrowed_past(gifts):
+    steps, values = _lines(gifts, NEW[0])["borrowed by date"].get_data()
+    np.testing.assert_allclose(values, 27 * np.where(steps % 12 == 2, 2, 1), rtol=0.1)
+    with pytest.raises(ValueError, match="'gift 0' borrows nothing"):
+        plot_borrowed(gifts, older()[0])
+
+
+def test_the_picture_of_a_launch_shows_the_alignment():
+    data = [launch("young", 6)]
+    lines = _lines(train(data, [launch(f"old {n}", 30 + n) for n in range(8)], "W", 10), data[0])
+    assert lines["alignment"].get_xdata().tolist() == [0, 0]
+    assert lines["alignment"].get_ydata()[0] == data[0]["target"][-1]

@@ -158,6 +158,23 @@ class Borrowing(Adjustment):
         change = self.predict(series, horizon, forecast).numpy()
         return {"borrowed": (change - self._own(series, horizon, forecast))[..., MEDIAN]}
 
+    def curves(
+        self, series: PackedSeries, forecast: Forecaster
+    ) -> tuple[str, np.ndarray, np.ndarray] | None:
+        """For one series: its main lender's name, the candidates, and their shares.
+
+        The candidates (candidates, steps) are in the series' own units, and end with the horizon.
+        """
+        new, horizon = Pool.of(series, self.task, self.offset), self.task.horizon
+        loans = [each for each in self.terms(new, horizon, forecast) if each.borrowed[0] > 0]
+        if not loans:
+            return None
+        terms = max(loans, key=lambda each: each.borrowed[0])
+        lender = terms.account.lender
+        _, candidates, found = next(lender.match(new, horizon, forecast, terms.replay.settings))
+        roots = np.hstack([candidates.past, candidates.future]) * found.scales.T
+        return lender.name, roots**2 * series.units - self.offset, found.shares[0]
+
     def findings(self) -> dict[str, Any]:
         rows, shares = [], []
         for account in self.accounts:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gluonts_tfc.core.task import Task
 from gluonts_tfc.datsing.borrowing.adjustment import LENDERS, Account, Borrowing
-from gluonts_tfc.datsing.borrowing.lender import Lender, usual_limit
+from gluonts_tfc.datsing.borrowing.lender import usual_limit
 from gluonts_tfc.datsing.borrowing.likeness import likeness
 from gluonts_tfc.datsing.borrowing.periods import at_frequency
 from gluonts_tfc.datsing.borrowing.pool import Pool
@@ -34,6 +34,7 @@ def fit_borrowing(
     if not len(new := new.select(new.lengths < usual_limit(task))):
         return None
     pool = _lending(target, source, new, task)
+    _require_named(new, pool)
     new, borrowing = replace(new, offset=pool.offset), Borrowing(task, pool.offset)
     planned, notes = list(new.series.details[new.lengths == 0]), []
     youngest = int(target.lengths.min())
@@ -52,7 +53,6 @@ def fit_borrowing(
         # the replay sees less of the season than the forecast will.
         if evidence.gain.max() >= _MIN_GAIN or planned or np.median(served.lengths) < _VERY_SHORT:
             borrowing.accounts.append(Account(lender, evidence, alike))
-    _require_named(new, [each.lender for each in borrowing.accounts], pool)
     _record_shares(borrowing, new, forecast)
     notes = [*(_describe(borrowing, each, new) for each in borrowing.accounts), *notes]
     borrowing.note = "\n".join(filter(None, notes))
@@ -82,16 +82,15 @@ def _dated(series: PackedSeries) -> PackedSeries:
     return series.select(np.array([each.dated for each in series.details], bool))
 
 
-def _require_named(new: Pool, lenders: list[Lender], pool: Pool) -> None:
-    for each in new.series.details:
-        for name in each.like:
-            if not any(name in lender.profiles.groups.profile_of for lender in lenders):
-                known = name in map(str, pool.series.ids)
-                problem = "cannot lend" if known else "is not in the data or the source"
-                raise ValueError(
-                    f"Series {each.item_id!r} is said to be like {name!r}, which {problem}. Name "
-                    "a series that is older, and pass at least one more beside it."
-                )
+def _require_named(new: Pool, pool: Pool) -> None:
+    named = [(each.item_id, name) for each in new.series.details for name in each.like]
+    known = set(map(str, pool.series.ids)) if named else set()
+    for item_id, name in named:
+        if name not in known:
+            raise ValueError(
+                f"Series {item_id!r} is said to be like {name!r}, which is not in the data or the "
+                "source, or has no earlier dates. Name an older series."
+            )
 
 
 def _record_shares(borrowing: Borrowing, new: Pool, forecast: Forecaster) -> None:
@@ -101,9 +100,8 @@ def _record_shares(borrowing: Borrowing, new: Pool, forecast: Forecaster) -> Non
         for each in borrowing.accounts
     }
     for first in range(0, len(new), _SERIES_AT_ONCE):
-        for terms in borrowing.terms(
-            new.select(slice(first, first + _SERIES_AT_ONCE)), 1, forecast
-        ):
+        batch = new.select(slice(first, first + _SERIES_AT_ONCE))
+        for terms in borrowing.terms(batch, 1, forecast):
             rows, table = first + terms.loan.rows, shares[terms.account.lender.name]
             table[rows] = terms.loan.shares * terms.borrowed[:, None]
     kept = np.any([np.zeros(len(new)), *(each.any(1) for each in shares.values())], 0)

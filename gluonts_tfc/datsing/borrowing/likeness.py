@@ -11,6 +11,7 @@ from gluonts_tfc.datsing.borrowing.lender import HELD_OUT_A_ROUND, MAX_REPLAY_PO
 from gluonts_tfc.datsing.borrowing.pool import Pool
 
 _FOLDS = 3
+_CLEAR_AGREEMENT, _LEAD_BY_CHANCE = 0.35, 0.3
 _NEGLIGIBLE = 0.007  # a movement of the roots, which is 1.4% of the values
 _SHARPNESS = 4.0  # how far a series' best profiles decide its agreement
 _SHARE_OF_AGREEMENT, _STANDARD_ERRORS, _MARGIN, _SOFTNESS = 0.6, 2.0, 0.04, 0.02
@@ -28,7 +29,21 @@ def likeness(lender: Lender, older: Pool, new: Pool) -> float:
         return 1.0
     error = np.std(theirs) * (1 / len(new) + 1 / min(len(older), len(theirs))) ** 0.5
     least = _SHARE_OF_AGREEMENT * np.mean(theirs) - _STANDARD_ERRORS * error + _MARGIN
-    return float(np.clip(1 + (max(np.mean(ours), 0) - least) / _SOFTNESS, 0, 1))
+    shortfall = least - max(np.mean(ours), 0)
+    if np.mean(theirs) > _CLEAR_AGREEMENT:
+        shortfall = max(shortfall, _lead_of_other_dates(lender, new))
+    return float(np.clip(1 - shortfall / _SOFTNESS, 0, 1))
+
+
+def _lead_of_other_dates(lender: Lender, new: Pool) -> float:
+    """How much better than by chance the series agree with the profiles at a wrong season."""
+    if not (spans := _spans(lender, new)):
+        return 0.0
+    group, last, length = max(spans, key=lambda span: len(span[0]))
+    roots = group.roots(group.lengths - length, length)
+    lasts = range(last, max(last - max(lender.task.seasons), length - 1), -1)
+    means = [np.mean(_agreements(lender, roots, each) or [0]) for each in lasts]
+    return float(max(means) - means[0] - _LEAD_BY_CHANCE / len(group) ** 0.5)
 
 
 def _compare(lender: Lender, older: Pool, new: Pool) -> tuple[list[float], list[float]]:

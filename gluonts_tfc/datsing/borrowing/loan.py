@@ -43,9 +43,8 @@ class Loan:
             quantiles[rows] = found.quantiles() - new.shifts[rows, None, None]
             loads = found.shares * found.scales
             echo = Settings(*settings[rows].T).echo[:, None]
-            futures[rows] = (
-                loads * (1 - echo) @ candidates.future + loads * echo @ candidates.echo
-            ) ** 2
+            future = (loads * (1 - echo)) @ candidates.future + (loads * echo) @ candidates.echo
+            futures[rows] = future**2
             curves = loads @ candidates.last(lengths[rows].max()).past
             if length := min(curves.shape[1], MAX_COMPARED):
                 roots = new.select(rows).roots(lengths[rows] - length, length)
@@ -78,7 +77,8 @@ def ratio_forecast(loan: Loan, new: Pool, task: Task, forecast: Forecaster) -> n
     series, shifts, ratios = new.series.select(rows), new.shifts[rows], []
     for row, values, shift in zip(rows, series, shifts, strict=False):
         factor = loan.pasts[row] / usual[row]
-        ratios.append((values + shift) / np.where(factor > _NEARLY_CLOSED, factor, np.nan) - shift)
+        ratio = (values + shift) / np.where(factor > _NEARLY_CLOSED, factor, np.nan) - shift
+        ratios.append(ratio if np.isfinite(ratio).any() else values)
     plain = np.array([Details(each.item_id, each.start) for each in series.details])
     found = forecast(replace(series.with_values(ratios), details=plain), quantiles.shape[1]).numpy()
     shifts, factors = shifts[:, None, None], loan.futures[rows] / usual[rows, None]
