@@ -31,7 +31,7 @@ def add_commands(command: Command) -> None:
     )
     forecast.add_argument(
         "--picture",
-        choices=["forecasts", "neighbours", "domains", "parts", "effects"],
+        choices=["forecasts", "borrowed", "neighbours", "domains", "parts", "effects"],
         default="forecasts",
         help="what --plot shows (default: forecasts)",
     )

@@ -70,6 +70,8 @@ def forecast(args: Namespace) -> None:
             )
         if args.picture == "parts":
             return plots.plot_decomposition(predictor, shown[0])
+        if args.picture == "borrowed":
+            return plots.plot_borrowed(predictor, shown[0])
         if args.picture == "effects":
             return plots.plot_effects(predictor)
         source = estimator.source_series(exclude=data.train)
