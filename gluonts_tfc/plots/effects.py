@@ -15,7 +15,9 @@ def plot_effects(predictor: "TransferPredictor", max_effects: int = 20) -> Figur
     """The first rows of `predictor.report.effects`: the covariates, then the largest dates."""
     effects = predictor.report.effects[:max_effects]
     if effects.empty:
-        raise ValueError("This model found no effects. Train it with holidays or covariates.")
+        raise ValueError(
+            "This model found no effect of a date, holiday or covariate. Draw its parts."
+        )
     closes = effects["closes"] > 0.5
     sizes = effects["effect"].mask(closes, -1.0)
     figure, (panel,) = create_panels(1, size=(7, 0.6 + 0.27 * len(effects)))

@@ -122,7 +122,7 @@ def test_report_names_the_neighbours_and_survives_saving(tmp_path):
         ours, theirs = (((each - each.mean()) / each.std())[None] for each in pair)
         expected = cdist_soft_dtw_normalized(ours, theirs, gamma=1.0).item()
         assert neighbour.distance == pytest.approx(expected, abs=2e-3)
-    assert set(report.validation_loss) == {"zero_shot", "adapted", "target_only", "blend"}
+    assert set(report.validation_loss) == {"zero_shot", "adapted", "blend"}
 
 
 def test_a_collection_leaves_the_library_with_its_series():

@@ -100,6 +100,17 @@ def test_covariates_without_their_future_go_unused():
     assert level == pytest.approx(np.median(series["target"]), rel=0.2)
 
 
+def test_useless_covariates_change_nothing():
+    rng, start = np.random.default_rng(0), pd.Period("2015-01", "M")
+    plain = [{"start": start, "target": 100 + rng.normal(0, 5, 60).cumsum()} for _ in range(8)]
+    noisy = [each | {"feat_dynamic_real": rng.normal(size=(3, 66))} for each in plain]
+    a, b = (
+        forecast(DATSINGEstimator("M", 6, k=0, adversary_weight=0).train(data), data)
+        for data in (plain, noisy)
+    )
+    assert a == pytest.approx(b, rel=0.005)
+
+
 def test_other_covariates_are_refused():
     series = SHOPS[0] | {"feat_dynamic_real": SHOPS[0]["feat_dynamic_real"][:2], "info": {}}
     with pytest.raises(ValueError, match=r"'shop 0' has the covariates.*trained with.*promo"):

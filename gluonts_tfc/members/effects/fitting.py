@@ -10,6 +10,8 @@ from gluonts_tfc.members.effects.recurring import daily_residuals, independence,
 from gluonts_tfc.members.effects.regression import Likelihood, Pooled, pool, regress
 from gluonts_tfc.members.effects.terms import covariate_terms, holiday_terms
 from gluonts_tfc.members.history import History, Term
+from gluonts_tfc.series import PackedSeries
+from gluonts_tfc.series.covariates import find_covariates
 
 _VAGUE = 3.0  # times a term's scale: its prior deviation until the series have been pooled
 _MIN_LOG_EVIDENCE = 3.0
@@ -47,6 +49,20 @@ def fit_effects(histories: list[History]) -> Fit | None:
     needed = (0 if covariates else _MIN_LOG_EVIDENCE) + _LOG_CANDIDATES * len(found)
     shown = closures or pooled.log_evidence > needed
     return Fit(terms, closures, pooled) if asked or shown else None
+
+
+def covariates_matter(series: PackedSeries, task: Task) -> bool:
+    """Whether the series show clearly that their known covariates move or close them."""
+    covariates = [each for each in find_covariates(series) if each.known]
+    if not covariates:
+        return False
+    histories = [History(series, row, 0, task, covariates) for row in range(len(series))]
+    terms = [term for each in covariates for term in covariate_terms(task, each, histories)]
+    closures, likelihoods, _ = _regress_each(histories, terms)
+    means, scales = np.array([(each.mean, each.scale) for each in terms]).T
+    # Series may share their luck, so each counts for little.
+    pooled = pool(likelihoods, means, scales, len(series) ** -0.5)
+    return bool(closures) or pooled.log_evidence > _MIN_LOG_EVIDENCE
 
 
 def closing_days(task: Task, events: list[Term]) -> list[tuple[str, int]]:

@@ -11,6 +11,7 @@ from gluonts_tfc.core.quantiles import LEVELS
 from gluonts_tfc.core.task import Task
 from gluonts_tfc.core.threads import sharing_cores
 from gluonts_tfc.members.base import Member, Saved
+from gluonts_tfc.members.effects.fitting import covariates_matter
 from gluonts_tfc.members.gaussian_process import model
 from gluonts_tfc.members.gaussian_process.inputs import POINTS, TRAINING_POINTS, Inputs, ages
 from gluonts_tfc.series import PackedSeries
@@ -18,7 +19,8 @@ from gluonts_tfc.series.covariates import Covariate, find_covariates
 
 _STEPS, _LR, _BETAS = 30, 0.15, (0.7, 0.95)
 _PRIOR_PRECISION = 0.3  # of each hyperparameter's logarithm, around its initial value
-_MIN_POINTS = 10
+_MIN_POINTS, _CHECKED_SERIES = 10, 30
+_TRUST_WITH_COVARIATES, _TRUST_WITH_DATES = 1.3, 0.25
 _MAX_SERIES = 200  # beyond these the networks learn as much, at a fraction of the cost
 
 
@@ -35,15 +37,16 @@ class GaussianProcess(Member):
         return int(ages(self.task)[0])
 
     def trust(self, target: PackedSeries) -> float:
-        if (
-            len(target) > _MAX_SERIES
-            or self.task.horizon > POINTS
-            or np.median(target.lengths) < 3 * _MIN_POINTS
-        ):
+        too_large = len(target) > _MAX_SERIES or self.task.horizon > POINTS
+        if too_large or np.median(target.lengths) < 3 * _MIN_POINTS:
             return 0.0
-        if any(each.known for each in target.details):
-            return 1.0
-        return 0.6 * (self.task.days < 27 and all(each.dated for each in target.details))
+        if covariates_matter(
+            target.select(slice(_CHECKED_SERIES)).latest(self.history_length), self.task
+        ):
+            return _TRUST_WITH_COVARIATES
+        return _TRUST_WITH_DATES * (
+            self.task.days < 27 and all(each.dated for each in target.details)
+        )
 
     @sharing_cores()
     def fit(self, target: PackedSeries, stage: str) -> "GaussianProcess":
