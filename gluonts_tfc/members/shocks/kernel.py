@@ -141,8 +141,8 @@ def _scan(
     length, recent = len(adjusted), noise
     first, second, third = adjusted[0] - drift, adjusted[1] - 2 * drift, adjusted[2] - 3 * drift
     level = first + second + third - max(first, second, third) - min(first, second, third)
-    for point in range(length):
-        errors[point] = sizes[point] = 0
+    for each in range(length):
+        errors[each] = sizes[each] = 0
     point: Any = np.int64(0)  # a plain 0 would compile the callees twice
     settled = wary_until = 0
     last_wave = 0.0
