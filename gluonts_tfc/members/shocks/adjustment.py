@@ -100,9 +100,9 @@ class Shocks(Adjustment):
 
         A deep fall is more often a fault of the data, such as a month that is not over.
         """
-        steps, modest = patience(self.task), ramp(np.maximum(-jump, jump / 3), 0.4, 0.1)
+        steps, modest = patience(self.task), ramp(np.maximum(-jump, jump / 3), 0.5, 0.1)
         odds = _STEP_ODDS * (1 + (since - 1) / steps) ** 2
-        odds *= 1 + (rate / min(steps, 1)) ** 2 * (1 + 3 * modest)
+        odds *= 1 + 4 * modest * (rate / min(steps, 1)) ** 2
         return odds / (1 + odds)
 
     def find(self, series: PackedSeries) -> np.ndarray:
