@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import ndtri
 from torch import Tensor
 
-from gluonts_tfc.core.quantiles import mixture
+from gluonts_tfc.core.quantiles import LEVELS, MEDIAN, mixture
 from gluonts_tfc.core.task import Task
 from gluonts_tfc.members.adjustment import Adjustment, Forecaster, once_a_batch
 from gluonts_tfc.members.shocks import table
 from gluonts_tfc.members.shocks.records import patience, ramp
 from gluonts_tfc.members.shocks.stated import ignored_stretches
-from gluonts_tfc.members.shocks.views import copied, forecast_after
+from gluonts_tfc.members.shocks.views import copied
 from gluonts_tfc.series import PackedSeries
 
 _RUN_UP = 48  # points before the context, which show a shock that it begins with
 _LONGEST_SHARE = 0.3  # of the history; a series that stays away for longer has taken a step
 _STEP_ODDS, _SURE_STEP = 0.25, 0.88
+_STEP_SPREAD = 0.25  # the standard deviation of a step's lasting size, as a share of the jump
 _LONG_SHOCK = 3  # steps
 
 
@@ -61,9 +63,16 @@ class Shocks(Adjustment):
         quantiles = forecast(reading.mended, horizon)
         if not len(reading.doubtful):
             return quantiles
-        back = forecast_after(reading.before, reading.since, horizon, forecast).numpy()
-        mixed = quantiles.numpy().copy()
-        mixed[reading.doubtful] = mixture(back, mixed[reading.doubtful], reading.lasting[:, None])
+        mixed, rows = quantiles.numpy().copy(), reading.doubtful
+        without = forecast(reading.before, int(reading.since.max()) + horizon).numpy()
+        readings = []
+        for row, since, each in zip(rows.tolist(), reading.since, without, strict=True):
+            back = each[since : since + horizon]
+            # Members may take a fresh jump for a blip themselves, so its step is worked out here.
+            moved = _moved(back, reading.mended[row], each[:since, MEDIAN])
+            readings.append((back, mixed[row] + (moved - mixed[row]) / since))
+        back, step = np.swapaxes(readings, 0, 1)
+        mixed[rows] = mixture(back, step, reading.lasting[:, None])
         return torch.from_numpy(mixed)
 
     def settled_points(self, series: PackedSeries) -> np.ndarray:
@@ -113,6 +122,17 @@ class Shocks(Adjustment):
         others = [(doubtful, table.DOUBTFUL), (ignored, table.IGNORED)]
         found = [np.insert(stretches, 3, kind, 1) for stretches, kind in others]
         return np.concatenate([table.runs(reading.marks, reading.mended), *found])
+
+
+def _moved(quantiles: np.ndarray, values: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """(steps, LEVELS) moved by as much as the last `values` differ from what was `expected`."""
+    latest = values[-len(expected) :]
+    found, usual = np.nanmean(latest), expected[np.isfinite(latest)].mean()
+    scales = np.nanmin(values) >= 0 and found < 3 * usual  # a rise from near zero has no ratio
+    moved = quantiles * (found / usual) if scales else quantiles + (found - usual)
+    median, scores = moved[:, MEDIAN, None], ndtri(LEVELS)
+    doubt = _STEP_SPREAD * (found - usual) * scores
+    return median + np.sign(scores) * np.hypot(moved - median, doubt)
 
 
 def discounted(adjustments: list[Adjustment], batches: Iterable[PackedSeries]) -> pd.DataFrame:

@@ -108,7 +108,7 @@ def _mend(values: Any, settings: Settings, latest: bool, work: Any, marks: Any, 
     # A median of few cycles lies close to each of them, which hides some of the noise.
     noise = max(noise * (1 + 2 * (cycle > 1) / min(count / cycle, _CYCLES)), (high - low) / 200)
     _scan(adjusted, spreads, rate, drift, noise, settings, errors, sizes, marks)
-    _spare_the_usual(errors, sizes, settings, latest, spare[: 3 + length // 100], marks)
+    _spare_the_usual(errors, sizes, settings, latest, spare[: 3 + length // 200], marks)
     for point in range(length if latest else 0):
         if sizes[point] and not marks[point]:
             jump[0], jump[1], jump[2] = length - point, errors[point] if shift else 0, rate

@@ -12,7 +12,7 @@ from torch import Tensor
 from gluonts_tfc.core import clock
 from gluonts_tfc.core.limits import MAX_CONTEXT_LENGTH
 from gluonts_tfc.members.adjustment import Adjustment, Forecaster, once_a_batch
-from gluonts_tfc.members.shocks.views import changed, forecast_after
+from gluonts_tfc.members.shocks.views import copied
 from gluonts_tfc.series import PackedSeries
 
 _DAY = 86_400
@@ -84,13 +84,15 @@ class Ignored(Adjustment):
 
     def remove(self, series: PackedSeries) -> PackedSeries:
         stretches = ignored_stretches(self.task.ignore, series)
-        series = changed(series, stretches[:1, 0], lambda _, values: values)
+        series = copied(series) if len(stretches) else series
         for row, first, stop in stretches.tolist():
             series[row][first:stop] = np.nan
         return series
 
     def predict(self, series: PackedSeries, horizon: int, forecast: Forecaster) -> Tensor:
-        return forecast_after(*self._up_to_the_gaps(series), horizon, forecast)
+        series, gaps = self._up_to_the_gaps(series)
+        quantiles = forecast(series, horizon + int(gaps.max()))
+        return quantiles[np.arange(len(series))[:, None], gaps[:, None] + np.arange(horizon)]
 
     @once_a_batch
     def _up_to_the_gaps(self, series: PackedSeries) -> tuple[PackedSeries, np.ndarray]:

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from torch import Tensor
 
-from gluonts_tfc.members.adjustment import Forecaster
 from gluonts_tfc.series import PackedSeries
 
 Measure = Callable[[np.ndarray], np.ndarray]  # of histories, as `recent` gives them
@@ -42,11 +40,3 @@ def changed(
     for row in rows:
         series[row][:] = change(row, series[row])
     return series
-
-
-def forecast_after(
-    series: PackedSeries, gaps: np.ndarray, horizon: int, forecast: Forecaster
-) -> Tensor:
-    """The forecast of `horizon` steps that begin `gaps` steps after each series' end."""
-    quantiles = forecast(series, horizon + int(gaps.max()))
-    return quantiles[np.arange(len(series))[:, None], gaps[:, None] + np.arange(horizon)]
