@@ -1,4 +1,4 @@
-"""The tables of docs/accuracy.md, from the recorded scores."""
+"""The tables of docs/results/competitions.md, from the recorded scores."""
 
 from pathlib import Path
 

@@ -79,7 +79,7 @@ class TransferOptions(PyTorchLightningEstimator):
     seed
         The same seed on the same machine gives the same result.
     extra_members
-        The `kind`s of further `Member`s to join the blend.
+        Further members to join the blend, each by the `kind` of its `Member` class.
     holidays
         The country whose public holidays count, such as "DE", or a region, such as "AU-VIC".
     upper_bound
