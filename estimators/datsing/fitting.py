@@ -88,7 +88,6 @@ def fit(
         done, weights, moments = torch.load(checkpoint, weights_only=True)
         network.load_state_dict(weights)
         optimizer.load_state_dict(moments)
-    torch.set_flush_denormal(True)
     total = 0.0
     for step in range(done + 1, steps + 1):
         cooling = (steps + 1 - step) / (_COOLING_SHARE * steps)

@@ -1,8 +1,12 @@
 """Train the bundled backbones: `general` from random weights, and `coarse` on from `general`."""
 
 import argparse
+import copy
 from functools import partial
 from pathlib import Path
+
+import torch
+from torch import Tensor
 
 from estimators.datsing.coarse import coarse_sources
 from estimators.datsing.fitting import Stage, fit
@@ -28,10 +32,15 @@ STAGES = {
 SOURCES = {"general": general_sources, "coarse": coarse_sources}
 
 
-def save_backbone(folder: Path, name: str, network: LongNBEATS) -> None:
-    """Every member starts with the same weights. They differ in how they read a series."""
+def save_backbone(folder: Path, name: str, ends: list[dict[str, Tensor]]) -> None:
+    """Save the mean of the weights at the `ends` of the stages, once for each member.
+
+    The first stage of `general` follows a sudden move too readily, and the second is too slow to
+    believe the start of an outbreak. Their mean lies between.
+    """
+    mean = {key: torch.stack([each[key] for each in ends]).mean(0) for key in ends[0]}
     members = SHAPES[name]["members"]
-    tensors = {key: each.half().repeat(members, 1, 1) for key, each in network.state_dict().items()}
+    tensors = {key: each.half().repeat(members, 1, 1) for key, each in mean.items()}
     storage.save(folder / name, "backbone", SHAPES[name], tensors)
 
 
@@ -43,6 +52,7 @@ def main() -> None:
     parser.add_argument("--checkpoints", type=Path, required=True, help="a stopped run resumes")
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     arguments = parser.parse_args()
+    torch.set_flush_denormal(True)  # subnormal numbers are slow
     arguments.checkpoints.mkdir(parents=True, exist_ok=True)
     corpus, weights = read_corpus(arguments.corpus, arguments.dated), None
     for name, stages in STAGES.items():
@@ -50,12 +60,13 @@ def main() -> None:
             network = LongNBEATS(**SHAPES[name] | {"members": 1})
         network.load_state_dict(weights or network.state_dict())
         sources = SOURCES[name](corpus, partial(training_series, arguments.m4))
+        ends = []
         for number, stage in enumerate(stages, 1):
             checkpoint = arguments.checkpoints / f"{name}-{number}.pt"
             for step, loss in fit(network, sources, stage, checkpoint):
                 print(f"{name}, stage {number}, step {step}: loss {loss:.4f}", flush=True)
-        save_backbone(arguments.output, name, network)
-        weights = network.state_dict()
+            ends.append(weights := copy.deepcopy(network.state_dict()))
+        save_backbone(arguments.output, name, ends)
 
 
 if __name__ == "__main__":

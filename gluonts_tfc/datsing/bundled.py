@@ -19,8 +19,16 @@ SHAPES: dict[str, dict[str, Any]] = {
 _COARSE = {(12, 1), (3, 4), (1, 12)}  # the months in a step, and the season
 
 # Networks that are pre-trained from random weights read single points, as the paper's do.
-_PLAIN = {**_COMMON, "stacks": ["history", "generic", "history"], "blocks": 1, "layers": 3}
-_PLAIN_GENERAL = {"width": 256, "stacks": ["history", "generic", "stepwise", "history"]}
+_PLAIN: dict[str, Any] = {
+    **_COMMON,
+    "stacks": ["history", "generic", "history"],
+    "blocks": 1,
+    "layers": 3,
+}
+_PLAIN_GENERAL: dict[str, Any] = {
+    "width": 256,
+    "stacks": ["history", "generic", "stepwise", "history"],
+}
 _COARSE_INPUT_LENGTHS, _GENERAL_INPUT_LENGTH = {1: 24, 4: 40, 12: 72}, 112
 _MAX_INPUT_LENGTH, _MAX_PASS_HORIZON = 512, 96
 
@@ -38,7 +46,7 @@ def create_network(
         return LongNBEATS(**SHAPES[name] | shape)
     coarse = name == "coarse"
     usual = _COARSE_INPUT_LENGTHS[season_length] if coarse else _GENERAL_INPUT_LENGTH
-    fitted = {
+    fitted: dict[str, Any] = {
         "input_length": min(context_length or usual, _MAX_INPUT_LENGTH),
         "horizon": min(horizon, _MAX_PASS_HORIZON),
         "season_length": season_length,

@@ -12,7 +12,6 @@ from gluonts_tfc.network.long import LongWindow, kernel, read_windows
 from gluonts_tfc.network.long.window import BIN_COUNT
 
 _SCORED_STEPS = 12
-_LOWEST_SCORE = -30.0  # below the highest; lower ones give subnormal weights, which are slow
 
 
 class CandidateBasis(nn.Module):
@@ -46,7 +45,6 @@ class CandidateBasis(nn.Module):
             hidden = hidden + apply(layer, hidden).relu_()
         scores, factors, shift, width, gaps = apply(self.last, hidden).float().split(self.sizes, -1)
         with torch.autocast(hidden.device.type, enabled=False):
-            scores = (scores - scores.detach().amax(-1, keepdim=True)).clamp(min=_LOWEST_SCORE)
             mixed = scores.softmax(-1) * window.candidates
             offsets = (gaps + width).clamp(-12, 6).exp() @ self.ladder
             # The free shift scales with the band, so it cannot blur an exact forecast.

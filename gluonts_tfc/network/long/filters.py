@@ -4,14 +4,19 @@ Loops run from 0 over slices, which lets the compiler use vector instructions. n
 watches only `kernel.py`: touch it after an edit to another file of this folder.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
-OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
+OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+}
 inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
 inlined = njit(inline="always")  # compiles faster for a large function with one caller
 Array = np.ndarray
-f32 = np.float32
+f32: Any = np.float32
 _TINY = f32(1e-12)  # also keeps fading sums out of the slow subnormal range
 
 

@@ -3,7 +3,6 @@
 Saved weights depend on every number and every order in this folder.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -263,8 +262,7 @@ def _publish(column: Array, values: Array, inputs: Array) -> None:
         inputs[row] = f32(1.5) * values[row] / (root * np.sqrt(root))
 
 
-@partial(compiled, no_cfunc_wrapper=True, **OPTIONS)
-def read_all(
+def _read_all(
     history: Array,
     may_log: Array,
     seasons: Array,
@@ -295,3 +293,6 @@ def read_all(
         _read(series, ahead, bins[row], statistics[row], table, frames[row])
         for column in range(len(ahead)):
             _publish(table[:, column], tables[row, column], inputs[row, column])
+
+
+read_all = compiled(_read_all, no_cfunc_wrapper=True, **OPTIONS)
