@@ -42,7 +42,8 @@ class Ragged:
         return self._reduce(np.add, mask, np.int32)
 
     def _reduce(self, function: np.ufunc, points: np.ndarray, dtype: type) -> np.ndarray:
-        result, filled = np.zeros(len(self.ends), dtype), self.lengths > 0
+        result: np.ndarray = np.zeros(len(self.ends), dtype)
+        filled = self.lengths > 0
         result[filled] = function.reduceat(points, self.starts[filled], dtype=dtype)
         return result
 

@@ -25,7 +25,8 @@ from gluonts_tfc.predictor.report import BorrowedShares
 from gluonts_tfc.series import PackedSeries
 
 LENDERS = {each.name: each for each in (ByDate, ByAge)}
-_MIN_GAIN, _HALF_PROVEN_WINDOWS = 0.01, 30
+_MIN_GAIN = 0.01  # so that lenders without a gain still share a series evenly
+_HALF_PROVEN_WINDOWS = 30  # at which a replayed gain is believed halfway
 _GAP = -1.0  # stands for NaN in saved curves, as two models with a NaN would never be equal
 
 
@@ -48,7 +49,8 @@ class Account:
 
     @classmethod
     def from_saved(cls, name: str, task: Task, state: dict[str, Any]) -> "Account":
-        groups, replay = (kind(*map(state.__getitem__, _names(kind))) for kind in (Groups, Replay))
+        groups = Groups(*(state[name] for name in _names(Groups)))
+        replay = Replay(*(state[name] for name in _names(Replay)))
         curves = np.where(state["curves"] == _GAP, np.nan, state["curves"])
         profiles = Profiles(curves, state["scatter"], groups)
         lender = LENDERS[name](task, state["limit"], profiles, state["end"])
@@ -121,11 +123,8 @@ class Borrowing(Adjustment):
             )
 
     def predict(self, series: PackedSeries, horizon: int, forecast: Forecaster) -> Tensor:
-        own, new = (
-            self._own(series, horizon, forecast),
-            Pool.of(series, self.task, self.offset),
-        )
-        result = own.copy()
+        own = self._own(series, horizon, forecast)
+        new, result = Pool.of(series, self.task, self.offset), own.copy()
         for terms in self.terms(new, horizon, forecast):
             rows, replay = terms.loan.rows, terms.replay
             effects = covariate_effects(series.select(rows), own[rows], forecast)
@@ -134,6 +133,7 @@ class Borrowing(Adjustment):
             mixed = mixture(own[rows], borrowed, replay.weights, effects)
             median = mixed[..., MEDIAN, None]
             mixed = median + (mixed - median) * replay.widths[:, None]
+            # Widening must not reach below zero, unless the series' own forecast does.
             mixed = mixed.clip(np.minimum(own[rows], -new.shifts[rows, None, None]))
             result[rows] += terms.say[:, None, None] * (mixed - own[rows])
         return torch.from_numpy(result)
@@ -150,7 +150,8 @@ class Borrowing(Adjustment):
         planned = series.lengths == 0
         rows = np.where(planned, -1, series.training_rows)
         given = replace(series, ends=series.ends + planned, training_rows=rows)
-        return given.with_values([row if len(row) else np.zeros(1) for row in series])
+        values = [np.zeros(1) if none else series[row] for row, none in enumerate(planned)]
+        return given.with_values(values)
 
     def parts(
         self, series: PackedSeries, horizon: int, forecast: Forecaster
@@ -183,8 +184,9 @@ class Borrowing(Adjustment):
                 BorrowedShares(self.new_ids, groups.ids, groups.members, self.shares[lender.name])
             )
             columns = replay.ages.astype(int), replay.windows.astype(int), replay.weights.sum(1)
-            for row in zip(*columns, replay.gain, strict=True):
-                rows += [(lender.name, *row, account.likeness)] * bool(row[1])
+            for age, windows, *rest in zip(*columns, replay.gain, strict=True):
+                if age and windows:  # at age 0 there is no own forecast to gain over
+                    rows.append((lender.name, age, windows, *rest, account.likeness))
         table = pd.DataFrame(rows, columns=["by", "age", "windows", "weight", "gain", "likeness"])
         return {"replay": table, "shares": shares}
 

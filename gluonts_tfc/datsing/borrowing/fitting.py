@@ -17,7 +17,7 @@ from gluonts_tfc.members.adjustment import Forecaster
 from gluonts_tfc.series import PackedSeries
 from gluonts_tfc.series.packed import concatenate
 
-_MIN_GAIN, _VERY_SHORT = 0.02, 52
+_MIN_GAIN, _VERY_SHORT = 0.02, 52  # a share of the loss; points
 _OFFSET_IN_LOWS, _OFFSET_SAMPLE = 3.0, 200
 _SERIES_AT_ONCE, _NEGLIGIBLE_SHARE = 4_096, 0.005
 
@@ -71,7 +71,8 @@ def _lending(
     pool = Pool.of(replace(series, training_rows=np.full(len(series), -1)), task)
     pool = pool.until(np.nanmax(new.ends) if new.dated.any() else np.inf)
     sample = pool.at_most(_OFFSET_SAMPLE).series
-    lows = [np.fmin.reduce(row) for row in sample] * sample.units + sample.origins
+    lows = np.array([np.fmin.reduce(sample[row]) for row in range(len(sample))])
+    lows = lows * sample.units + sample.origins
     if (lows < 0).sum() <= len(lows) / 2:
         return pool
     # Far enough above zero, a factor acts like a sum, which suits degrees and balances.

@@ -41,7 +41,8 @@ class Groups:
         for count, rows in zip(counts, shared.values(), strict=True):
             np.add.at(count, members[rows], 1)
 
-        positions, wanted = {name: row for row, name in enumerate(ids)}, {}
+        positions = {name: row for row, name in enumerate(ids)}
+        wanted: dict[str, list[int]] = {}
         for each in planned:
             like = [positions[name] for name in each.like if name in positions]
             wanted |= {name: shared.get(name, like) for name in _sizing_groups(each)}

@@ -11,11 +11,15 @@ from gluonts_tfc.datsing.borrowing.lender import HELD_OUT_A_ROUND, MAX_REPLAY_PO
 from gluonts_tfc.datsing.borrowing.pool import Pool
 
 _FOLDS = 3
-_CLEAR_AGREEMENT, _LEAD_BY_CHANCE = 0.35, 0.3
-_NEGLIGIBLE = 0.007  # a movement of the roots, which is 1.4% of the values
 _SHARPNESS = 4.0  # how far a series' best profiles decide its agreement
-_SHARE_OF_AGREEMENT, _STANDARD_ERRORS, _MARGIN, _SOFTNESS = 0.6, 2.0, 0.04, 0.02
-_EXCESS, _EXCESS_BY_CHANCE = 0.5, 2.5  # in the log of a sum of squares; the second shrinks as 1 / n
+# New series must reach this share of the older ones' agreement, less so many standard errors.
+_SHARE_OF_AGREEMENT, _STANDARD_ERRORS, _MARGIN = 0.6, 2.0, 0.04
+_SOFTNESS = 0.02  # the shortfall over which the likeness goes from 1 to 0
+# Where older series agree this well, other dates may fit a single new one only so much better.
+_CLEAR_AGREEMENT, _LEAD_BY_CHANCE = 0.35, 0.3
+# How far the consensus may raise a history's log sum of squares. The second shrinks as 1 / n.
+_EXCESS, _EXCESS_BY_CHANCE = 0.5, 2.5
+_NEGLIGIBLE = 0.007  # a movement of the roots, which is 1.4% of the values
 
 
 def likeness(lender: Lender, older: Pool, new: Pool) -> float:

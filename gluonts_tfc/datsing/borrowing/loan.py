@@ -59,7 +59,7 @@ class Loan:
         return len(self.rows)
 
     def select(self, rows: np.ndarray) -> "Loan":
-        arrays = (each[rows] for each in (self.rows, self.shares, self.fits, self.consensus))
+        arrays = self.rows[rows], self.shares[rows], self.fits[rows], self.consensus[rows]
         return Loan(*arrays, [self.pasts[row] for row in rows], self.futures[rows])
 
 
@@ -75,8 +75,8 @@ def ratio_forecast(loan: Loan, new: Pool, task: Task, forecast: Forecaster) -> n
     if task.ignore or not len(rows := np.flatnonzero(usual > 0)):
         return quantiles
     series, shifts, ratios = new.series.select(rows), new.shifts[rows], []
-    for row, values, shift in zip(rows, series, shifts, strict=False):
-        factor = loan.pasts[row] / usual[row]
+    for row, shift in zip(rows, shifts, strict=True):
+        values, factor = new.series[row], loan.pasts[row] / usual[row]
         ratio = (values + shift) / np.where(factor > _NEARLY_CLOSED, factor, np.nan) - shift
         ratios.append(ratio if np.isfinite(ratio).any() else values)
     plain = np.array([Details(each.item_id, each.start) for each in series.details])

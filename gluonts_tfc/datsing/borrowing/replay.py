@@ -71,11 +71,13 @@ def replay(
     count = 1 + round(np.log(oldest / youngest) / np.log(_AGE_RATIO))
     ages = np.union1d(np.geomspace(youngest, oldest, count).round().astype(int), ages[ages == 0])
     changes = [each for each in _OTHERS if each[0] or lender.profiles.groups.names]
-    settings, rounds = np.tile(_USUAL, (1 + len(changes), 1)), []
+    settings = np.tile(_USUAL, (1 + len(changes), 1))
     for row, (column, value) in zip(settings[1:], changes, strict=True):
         row[column] = value
+    rounds: list[_Trials] = []
     for held_out, rest in lender.rounds(older, task):
-        others = type(lender).of(rest, task, limit, () if ages.all() else held_out.series.details)
+        planned = [] if ages.all() else list(held_out.series.details)
+        others = type(lender).of(rest, task, limit, planned)
         rounds += filter(None, [_round(others, held_out, ages, settings, forecast)])
     rows = [
         _choose(lender, age, _Trials.join(rounds, age), settings, calibrate)
@@ -110,9 +112,8 @@ def _round(
         own[begun] = forecast(series.select(begun), horizon).numpy()
 
     def as_far_as_it_fits(quantiles: np.ndarray, fits: np.ndarray) -> np.ndarray:
-        moves = (quantiles.reshape(-1, *own.shape) - own) * fits.clip(0, 1).reshape(
-            -1, len(own), 1, 1
-        )
+        fits = fits.clip(0, 1).reshape(-1, len(own), 1, 1)
+        moves = (quantiles.reshape(-1, *own.shape) - own) * fits
         return (own + moves).astype(np.float32).swapaxes(0, 1)
 
     # The scale takes in the horizon, or the launches that start slowest would count the most.
@@ -152,7 +153,7 @@ def _choose(
     weights = usual if age else np.array([1.0, 0.0])
     chances = posterior([mixed(weights, each) for each in range(len(settings))])
     best, response, chosen = int(chances.argmax()), 0.0, []
-    for column in settings.T:
+    for column in settings.T:  # each setting is weighed against the usual row alone
         rivals = (column != column[0]) | (np.arange(len(column)) == 0)
         chosen.append(np.average(column[rivals], weights=chances[rivals] + 1e-300))
     if (trials.effects != 1).any():
