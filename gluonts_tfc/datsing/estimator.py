@@ -13,7 +13,7 @@ from gluonts_tfc import softdtw
 from gluonts_tfc.core.ranks import split_between_ranks
 from gluonts_tfc.core.task import Loss, Task
 from gluonts_tfc.datsing import bundled
-from gluonts_tfc.datsing.borrowing import fit_borrowing
+from gluonts_tfc.datsing.borrowing import fit_borrowing, moves_otherwise
 from gluonts_tfc.datsing.bundled import backbone_name, load_backbone
 from gluonts_tfc.datsing.lightning_module import DATSINGLightningModule
 from gluonts_tfc.datsing.module import NBEATS, Stack
@@ -172,6 +172,9 @@ class DATSINGEstimator(TransferEstimator):
         if share is None:
             share = 0.9 - 0.8 * data_sufficiency(target.series)
         return NeighbourExamples(examples, pool, cuts, share, self.adversary_weight > 0), table
+
+    def trusts_dates(self, source: Source, target: PackedSeries, task: Task) -> bool:
+        return not moves_otherwise(target, source, task)
 
     def borrow(
         self, source: Source, target: PackedSeries, task: Task, forecast: Forecaster

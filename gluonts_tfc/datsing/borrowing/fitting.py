@@ -7,6 +7,7 @@ import numpy as np
 
 from gluonts_tfc.core.task import Task
 from gluonts_tfc.datsing.borrowing.adjustment import LENDERS, Account, Borrowing
+from gluonts_tfc.datsing.borrowing.by_date import ByDate
 from gluonts_tfc.datsing.borrowing.lender import usual_limit
 from gluonts_tfc.datsing.borrowing.likeness import likeness
 from gluonts_tfc.datsing.borrowing.periods import at_frequency
@@ -30,21 +31,16 @@ def fit_borrowing(
     calibrate: bool = True,
 ) -> Borrowing | None:
     """None if no series is new, or if there is no older one beside them."""
-    new = Pool.of(target, task)
-    if not len(new := new.select(new.lengths < usual_limit(task))):
+    if not len(new := _new(target, task)):
         return None
     pool = _lending(target, source, new, task)
     _require_named(new, pool)
     new, borrowing = replace(new, offset=pool.offset), Borrowing(task, pool.offset)
-    planned, notes = list(new.series.details[new.lengths == 0]), []
-    youngest = int(target.lengths.min())
+    planned, notes = not new.lengths.all(), []
     for kind in LENDERS.values():
-        older, limit = kind.older(pool, task, youngest)
-        if len(older) < MIN_MEMBERS or not (new.lengths < limit).any():
+        if not (found := _lender(kind, pool, new, task, int(target.lengths.min()))):
             continue
-        lender = kind.of(older, task, limit, planned)
-        if not len(served := new.select(lender.serves(new))):
-            continue
+        lender, older, served = found
         if (alike := likeness(lender, older, served)) == 0 and not planned:
             notes.append(f"The new series do not move like the older ones by {kind.name}.")
             continue
@@ -57,6 +53,32 @@ def fit_borrowing(
     notes = [*(_describe(borrowing, each, new) for each in borrowing.accounts), *notes]
     borrowing.note = "\n".join(filter(None, notes))
     return borrowing if notes else None
+
+
+def moves_otherwise(target: PackedSeries, source: Callable[[], PackedSeries], task: Task) -> bool:
+    """Whether the target's new series show that the source is unrelated or wrongly dated."""
+    if not len(new := _new(target, task)):
+        return False
+    pool = _lending(target, source, new, task)
+    found = _lender(ByDate, pool, replace(new, offset=pool.offset), task, int(target.lengths.min()))
+    return found is not None and likeness(*found) == 0
+
+
+def _new(target: PackedSeries, task: Task) -> Pool:
+    pool = Pool.of(target, task)
+    return pool.select(pool.lengths < usual_limit(task))
+
+
+def _lender(
+    kind: type[Lender], pool: Pool, new: Pool, task: Task, youngest: int
+) -> tuple[Lender, Pool, Pool] | None:
+    """The lender, the older series that it is made of, and the new ones that it serves."""
+    older, limit = kind.older(pool, task, youngest)
+    if len(older) < MIN_MEMBERS or not (new.lengths < limit).any():
+        return None
+    lender = kind.of(older, task, limit, list(new.series.details[new.lengths == 0]))
+    served = new.select(lender.serves(new))
+    return (lender, older, served) if len(served) else None
 
 
 def _lending(
