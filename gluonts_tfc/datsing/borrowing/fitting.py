@@ -8,7 +8,7 @@ import numpy as np
 from gluonts_tfc.core.task import Task
 from gluonts_tfc.datsing.borrowing.adjustment import LENDERS, Account, Borrowing
 from gluonts_tfc.datsing.borrowing.by_date import ByDate
-from gluonts_tfc.datsing.borrowing.lender import usual_limit
+from gluonts_tfc.datsing.borrowing.lender import Lender, usual_limit
 from gluonts_tfc.datsing.borrowing.likeness import likeness
 from gluonts_tfc.datsing.borrowing.periods import at_frequency
 from gluonts_tfc.datsing.borrowing.pool import Pool
