@@ -92,6 +92,10 @@ class TransferEstimator(TransferOptions):
         """The target's examples with those that it borrows, and a table of what was borrowed."""
         return examples, None
 
+    def trusts_dates(self, source: Source, target: PackedSeries, task: Task) -> bool:
+        """Whether the effects of dates and covariates may be learnt from the source too."""
+        return True
+
     def borrow(
         self, source: Source, target: PackedSeries, task: Task, forecast: Forecaster
     ) -> dict[str, Adjustment]:
@@ -148,7 +152,8 @@ class TransferEstimator(TransferOptions):
         with seeded(self.seed), sharing_cores():
             given = Start.copied_from(start)
             members = self._create_members(given, target, source, training, settings)
-            adjustments = create_adjustments(training.task, None if self.source is None else source)
+            trusted = self.source is not None and self.trusts_dates(source, series, training.task)
+            adjustments = create_adjustments(training.task, source if trusted else None)
             adapted = Adapted(start.members, start.adjustments, start.blend)
             adapted = adapt(members, adjustments, target, settings) if len(target) else adapted
             borrowing = self.borrow(source, series, training.task, adapted.predict)

@@ -13,6 +13,7 @@ from gluonts_tfc.core.task import Task
 from gluonts_tfc.datsing.borrowing import fit_borrowing
 from gluonts_tfc.datsing.borrowing.periods import at_frequency
 from gluonts_tfc.series import pack
+from tests.datsing.products import level_of, train
 
 
 def mean_forecast(series, horizon):
@@ -67,3 +68,15 @@ def test_a_finer_source_is_summed_as_pandas_sums_it(fine, coarse):
     assert summed.details[0].start == expected.index[0]
     inner = slice(1, len(expected) - 1)  # the ends are incomplete
     np.testing.assert_allclose((summed[0] * summed.units)[inner], expected[inner], rtol=1e-5)
+
+
+def test_a_source_that_moves_otherwise_lends_no_dates_effects():
+    days, rng = pd.period_range("2021-01-01", "2024-12-15", freq="D"), np.random.default_rng(0)
+
+    def shops(count, pattern):
+        targets = 100 * np.exp(pattern + rng.normal(0, 0.03, (count, len(pattern))))
+        return [{"start": days[-len(pattern)], "target": each} for each in targets]
+
+    christmas = np.where((days.month == 12) & (days.day == 25), -1.0, 0)
+    source, data = shops(6, christmas + rng.normal(0, 0.1, len(days))), shops(8, np.zeros(21))
+    assert level_of(train(data, source, "D", 14), data).min() > 90
