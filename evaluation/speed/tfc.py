@@ -17,7 +17,7 @@ from gluonts_tfc.tfc.views import ViewSampler, make_views
 
 
 def run(quick: bool, m4: Path | None = None) -> list[dict[str, Any]]:
-    shapes = [(20, 1, 178), (4_000, 1, 178), (2_000, 3, 128), (500, 1, 1_500)]
+    shapes = [(20, 1, 178), (1_000, 1, 178), (200, 3, 128), (200, 1, 1_500)]
     rows = [each for shape in shapes[: 2 if quick else None] for each in _inference(shape)]
     rows.append(_pretraining(_signals((1_000, 1, 178)), steps=10 if quick else 100))
     if not quick:
