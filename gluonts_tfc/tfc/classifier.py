@@ -281,7 +281,7 @@ class TFCClassifier(ClassifierMixin, OnEncoder):
             self.n_channels_, self.n_features_in_ = config["channels"], config["length"]
             curved = [len(probe[name]) for name in sorted(probe) if name.startswith("waves")]
             self.probe_ = Probe(len(probe["centre"]), len(self.classes_), curved, bool(reference))
-            self.probe_.load_state_dict(probe)
+            self.probe_.float().load_state_dict(probe)  # whatever torch's default type
             self.reference_ = Reference(**reference) if reference else None
             self.labelled_ = pd.DataFrame(config.get("labelled"))
             self.channel_names_ = tuple(config.get("channel_names") or ()) or None

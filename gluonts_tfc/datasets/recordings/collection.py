@@ -203,7 +203,7 @@ def _resample(name: Any, series: np.ndarray, ratio: float) -> np.ndarray:
 
     if max(ratio, 1 / ratio) > _MAX_RATE_RATIO or ratio * series.shape[-1] > MAX_SERIES_LENGTH:
         raise ValueError(
-            f"Recording {str(name)!r} would be resampled to {ratio:.3g} times its length. Check its "
+            f"Recording {str(name)!r} would become {ratio:.3g} times as long. Check its "
             "sampling rate and the unit of its time stamps."
         )
     fraction = Fraction(ratio).limit_denominator(_MAX_RATE_RATIO)
