@@ -2,6 +2,7 @@
 
 import copy
 import json
+import warnings
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
@@ -120,9 +121,14 @@ class TransferPredictor(Predictor):
         return self
 
     def predict(
-        self, dataset: Dataset, num_samples: int | None = None
+        self, dataset: Dataset, num_samples: int | None = None, **others: Any
     ) -> Iterator[QuantileForecast]:
-        """Yield a forecast for each series, in order. `num_samples` has no effect; see `sample`."""
+        """Yield a forecast for each series, in order. `num_samples` has no effect; see `sample`.
+
+        GluonTS passes the same keywords to every predictor, so others only get a warning.
+        """
+        if others:
+            warnings.warn(f"predict ignores {', '.join(others)}.", stacklevel=2)
         for contexts in self._contexts(dataset):
             yield from self._as_forecasts(self._forecast(contexts), contexts)
 

@@ -86,8 +86,8 @@ def test_a_level_that_was_not_asked_for_equals_one_that_was():
 def test_unknown_arguments_are_refused_and_those_of_gluonts_are_taken(predictor, tmp_path):
     with pytest.raises(TypeError, match="validaton_data"):
         tiny().train(dataset(), validaton_data=dataset())
-    with pytest.raises(TypeError, match="num_sample"):
-        predictor.predict(dataset(), num_sample=3)
+    with pytest.warns(UserWarning, match="ignores num_sample"):
+        list(predictor.predict(dataset(), num_sample=3))
     with pytest.raises(ValueError, match="width"):
         TFCEstimator("Q", 4, pretrained=tmp_path, width=64)
     assert tiny().train(dataset(), None, 100, True) == tiny().train(dataset())

@@ -45,10 +45,10 @@ def test_drawn_windows_have_a_point_on_each_side(lengths, reach):
     assert history[:, -1].isfinite().all() and future[:, 0].isfinite().all()
 
 
-def test_series_are_drawn_alike_and_cuts_halve_with_each_reach():
+def test_series_are_drawn_alike_and_cuts_halve_with_each_half_life():
     windows = Windows(pack_arrays([(0, np.ones(10)), (1, np.ones(5_000))]), 4, 1)
     with seeded(0):
-        cuts = windows.draw(40_000, reach=50)
+        cuts = windows.draw(40_000, half_life=50)
     assert cuts.rows.float().mean() == pytest.approx(0.5, abs=0.01)
     back = 4_999 - cuts.points[cuts.rows == 1]
     assert (back < 50).float().mean() == pytest.approx(0.5, abs=0.015)

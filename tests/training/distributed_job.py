@@ -60,7 +60,9 @@ def main(folder):
     for method in METHODS:
         batches = FirstBatches()
         options = {**ON_CPU, "max_steps": 2, "callbacks": [batches]}
-        predictor = tiny(method, scope="series", trainer_kwargs=options).train(dataset(), dataset())
+        blend = {"zero_shot": 0.2, "adapted": 0.4, "target_only": 0.4}  # so that every stage runs
+        estimator = tiny(method, scope="series", blend=blend, trainer_kwargs=options)
+        predictor = estimator.train(dataset(), dataset())
         predictor.serialize(folder / f"{method}-{rank}")
         errors = [
             pretraining_error(method, checkpoint_dir=folder / f"{method}-checkpoints")
