@@ -68,10 +68,10 @@ class Shocks(Adjustment):
         readings = []
         for row, since, each in zip(rows.tolist(), reading.since, without, strict=True):
             back = each[since : since + horizon]
-            # Members may take a fresh jump for a blip themselves, so its step is worked out here.
-            moved = _moved(back, reading.mended[row], each[:since, MEDIAN])
-            readings.append((back, mixed[row] + (moved - mixed[row]) / since))
+            readings.append((back, _moved(back, reading.mended[row], each[:since, MEDIAN])))
         back, step = np.swapaxes(readings, 0, 1)
+        # Members may take a fresh jump for a blip, so theirs stands for the step only later on.
+        step += ramp(reading.lasting, 0.7, _SURE_STEP)[:, None, None] * (mixed[rows] - step)
         mixed[rows] = mixture(back, step, reading.lasting[:, None])
         return torch.from_numpy(mixed)
 
