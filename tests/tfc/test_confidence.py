@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy.signal import resample
 from sklearn.metrics import recall_score, roc_auc_score
 
@@ -165,3 +166,27 @@ def test_cross_validation_cannot_profit_from_knowing_the_subject():
         return np.mean(table["label"] == table["true_label"])
 
     assert accuracy() == 1 and accuracy(subjects=subjects) < 0.5
+
+
+def test_a_float64_default_changes_no_score_and_no_reason(waves, tmp_path):
+    X, y = waves(8, 32)
+    X[7, 0] = np.nan
+
+    def results():
+        TFCClassifier().fit(X[:6], y[:6]).save(tmp_path)
+        opened, detector = TFCClassifier.load(tmp_path), TFCDetector().fit(X[:6])
+        return (
+            opened.predict_frame(X[6:])[["confidence", "anomaly_score"]].to_numpy(),
+            opened.nearest(X[6:])["distance"].to_numpy(),
+            opened.explain(X[6]).effects,
+            opened.encoder_.transform(X[6:]),
+            detector.anomaly_score(X[6:]),
+            detector.anomaly_score(),
+        )
+
+    expected = results()
+    torch.set_default_dtype(torch.float64)
+    try:
+        np.testing.assert_equal(results(), expected)
+    finally:
+        torch.set_default_dtype(torch.float32)
