@@ -29,6 +29,7 @@ _RELEVANCE = {
     "smooth": (0.15, 0.05, 0.3),
 }
 _LEVEL_VARIANCE, _JITTER = 0.3, 3e-4
+_ROWS_AT_ONCE = 96
 _DRIFTS = 2  # further terms that read time alone
 _EXPONENTS = (-30.0, 10.0)  # keeps clear of subnormal numbers, which are slow
 _NORMAL = torch.special.ndtri(torch.tensor(LEVELS))
@@ -82,7 +83,13 @@ def cholesky(inputs: Inputs, logs: Hyperparameters) -> Tensor:
     # Below the diagonal, one product gives 2 log(amplitude) - |a - b|^2 / 2 - lag / memory.
     left = torch.cat([scaled, own - ages, torch.ones_like(own)], -1)
     right = torch.cat([scaled, torch.ones_like(own), own + ages], -1)
-    covariance = _SumOfExponentials.apply(left, right) + _LEVEL_VARIANCE
+    # A few rows at a time skip most of the upper half, and stay in the processor's cache.
+    ends = [*range(_ROWS_AT_ONCE, len(steps), _ROWS_AT_ONCE), len(steps)]
+    blocks = [
+        pad(_SumOfExponentials.apply(rows, right[:, :end]), (0, len(steps) - end))
+        for rows, end in zip(left.split(_ROWS_AT_ONCE, 1), ends, strict=True)
+    ]
+    covariance = torch.cat(blocks) + _LEVEL_VARIANCE
     if count := len(logs["slopes"]):
         scaled, ages = (
             features[:, -count:] * logs["slopes"].exp(),
