@@ -55,6 +55,13 @@ def find_covariates(series: PackedSeries) -> list[Covariate]:
             for name, row in rows.items():
                 seen = row[: max(end, 0)]
                 found.setdefault((name, known), []).append(seen[np.isfinite(seen)])
+    # The most common category of a column is what the others are measured against.
+    categories = sorted(
+        (key for key in found if "=" in key[0]), key=lambda key: (sum(map(np.sum, found[key])), key)
+    )
+    for key in {column_of(name): (name, known) for name, known in categories}.values():
+        if sum(column_of(name) == column_of(key[0]) for name, _ in categories) > 1:
+            del found[key]
     covariates = []
     for (name, known), rows in sorted(found.items()):
         values, counts = np.unique(np.concatenate(rows), return_counts=True)

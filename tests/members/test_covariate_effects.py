@@ -147,6 +147,9 @@ def test_categories_have_no_order(method):
     series = {"start": START, "target": truth[:200], "feat_dynamic_cat": codes[None]}
     predictor = tiny(method, freq="D").train([series])
     assert median(predictor, series) == pytest.approx(truth[200:], rel=0.05)
+    levels = np.array([100, 160, 70]) / [100, 160, 70][np.bincount(codes[:200]).argmax()]
+    for name, effect in predictor.report.effects[["name", "effect"]].to_numpy()[:2]:
+        assert 1 + effect == pytest.approx(levels[int(name[-1])], rel=0.03)
 
 
 def test_the_process_learns_what_two_covariates_do_together():

@@ -17,7 +17,7 @@ from gluonts.transform import SimpleTransformation
 import gluonts_tfc
 from gluonts_tfc.core.storage import FORMAT_VERSION
 from gluonts_tfc.predictor import TransferPredictor
-from tests.predictor.make_saved import MODELS, SAVED
+from tests.predictor.make_saved import MODELS, SAVED, shops
 from tests.tiny import dataset, forecast, tiny
 
 
@@ -59,6 +59,15 @@ def test_model_of_an_earlier_release_forecasts_as_it_did(name, version):
     predictor = Predictor.deserialize(folder)
     found = forecast(predictor, dataset(*expected["targets"], freq=predictor.task.freq))
     np.testing.assert_allclose(found, expected["forecasts"], rtol=1e-4, atol=2e-3)
+
+
+@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
+def test_saved_model_with_every_adjustment_forecasts_as_it_did(version):
+    folder = SAVED / f"format-{version}" / "dated"
+    predictor = Predictor.deserialize(folder)
+    assert len(predictor.adjustments) == 7
+    expected = json.loads((folder / "expected.json").read_text())
+    np.testing.assert_allclose(forecast(predictor, shops()), expected, rtol=2e-3, atol=0.05)
 
 
 def test_folder_holds_json_and_tensors_only(folder, predictor):

@@ -46,8 +46,9 @@ def typical_effects(histories: list[History], fit: Fit) -> list[list[Any]]:
 
 def describe(effects: pd.DataFrame) -> str:
     words = [
-        f"{name} closes {closes:.0%} of the series" if closes else f"{name} {effect:+.0%}"
-        for name, _, effect, closes in effects.itertuples(index=False)
+        f"{name}{' at 0' * (when == 'at 0')} "
+        + (f"closes {closes:.0%} of the series" if closes else f"{effect:+.0%}")
+        for name, when, effect, closes in effects.itertuples(index=False)
         if closes or abs(effect) >= 0.005
     ]
     return f"Largest effects: {', '.join(words[:_NAMED_IN_SUMMARY])}." if words else ""
