@@ -95,6 +95,7 @@ def test_the_adversary_hides_the_domain():
 
     def auc(weight):
         options = {"blend": {"adapted": 1}, "calibrate": False, "adapt_steps": 150, "k": 0}
+        options |= {"lr": 5e-4, "batch_size": 96}  # by default the weights move too little to hide
         estimator = DATSINGEstimator(
             "Q", 4, source=source, pretrain_steps=0, adversary_weight=weight, **options
         )
