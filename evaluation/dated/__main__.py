@@ -19,11 +19,11 @@ _KEYS = ["group", "task", "model", "seed"]
 
 
 def render(path: Path) -> str:
-    """Each task's SQL, the default's band and speed, and each group's mean ratio to the peer."""
+    """Each task's SQL, band and first seed's time, and each group's mean ratio to the peer."""
     rows = pd.read_csv(path)
     by_model = rows.groupby(["group", "task", "model"])
     table = by_model["SQL"].agg(mean_and_spread).unstack()
-    means = by_model[["SQL", "coverage", "seconds"]].mean().unstack()
+    means = by_model.agg({"SQL": "mean", "coverage": "mean", "seconds": "first"}).unstack()
     table["80% band"] = means["coverage", "default"].round()
     table["seconds"] = means["seconds", "default"].round(1)
     if PEER not in table:

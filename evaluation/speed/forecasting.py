@@ -1,5 +1,6 @@
 """DATSING's speed beside neuralforecast's NBEATS and Chronos-2, and how it grows with the data."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from gluonts_tfc import DATSINGEstimator, TFCEstimator
 from gluonts_tfc.datasets.synthetic import synthetic_series
 
 _PEER = "neuralforecast NBEATS"
+_IMPORTS = ("gluonts_tfc.softdtw", "torch, pandas, gluonts.model", "gluonts.torch")
 _PEER_BATCH, _PEER_STEPS = 1_024, 1_000
 
 
@@ -107,10 +109,12 @@ def _cold_starts() -> Iterator[dict[str, Any]]:
         forecast = ["forecast", str(table), "--horizon", "12", "--output", f"{folder}/forecast.csv"]
         for work, arguments in [
             ("gluonts-tfc --help", ["-m", "gluonts_tfc", "--help"]),
-            ("import gluonts_tfc.softdtw", ["-c", "import gluonts_tfc.softdtw"]),
+            *((f"import {names}", ["-c", f"import {names}"]) for names in _IMPORTS),
             ("gluonts-tfc forecast, 5 series", ["-m", "gluonts_tfc", *forecast]),
         ]:
             start = partial(
                 subprocess.run, [sys.executable, *arguments], check=True, capture_output=True
             )
             yield row(f"new process: {work}", measure(start, 2))
+        uncached = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/cache"}
+        yield row(f"new process: {work}, first run", measure(partial(start, env=uncached)))

@@ -22,7 +22,7 @@ _BATCH = 1_024
 def run(quick: bool, m4: Path | None = None) -> Iterator[dict[str, Any]]:
     data = load_dataset("competition:tourism_quarterly").train
     estimator = DATSINGEstimator("Q", 8, pretrained=None, batch_size=_BATCH // 2)
-    module = estimator.create_pretraining_module(estimator.create_network(), estimator.lr)
+    module = estimator.create_pretraining_module(estimator.create_network(), estimator.pretrain_lr)
     sampler = ExpectedNumInstanceSampler(num_instances=1, min_past=1, min_future=8)
     splitter = InstanceSplitter(
         "target", "is_pad", "start", "forecast_start", sampler, 40, 8, dummy_value=torch.nan
