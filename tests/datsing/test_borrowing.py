@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from gluonts_tfc.core import frequency
@@ -35,7 +35,6 @@ def awkward(rng, freq, name, longest):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@settings(max_examples=40)
 @given(st.integers(0, 10**6), st.sampled_from(["Y", "Q", "M", "W", "D", "B", "6h"]))
 def test_forecasts_are_finite_and_follow_neither_units_nor_batches(seed, freq):
     rng = np.random.default_rng(seed)
