@@ -75,7 +75,7 @@ def ratio_forecast(loan: Loan, new: Pool, task: Task, forecast: Forecaster) -> n
     if task.ignore or not len(rows := np.flatnonzero(usual > 0)):
         return quantiles
     series, shifts, ratios = new.series.select(rows), new.shifts[rows], []
-    for row, shift in zip(rows, shifts, strict=True):
+    for row, shift in zip(rows.tolist(), shifts, strict=True):
         values, factor = new.series[row], loan.pasts[row] / usual[row]
         ratio = (values + shift) / np.where(factor > _NEARLY_CLOSED, factor, np.nan) - shift
         ratios.append(ratio if np.isfinite(ratio).any() else values)
