@@ -214,3 +214,8 @@ def test_the_picture_of_a_launch_shows_the_alignment():
     lines = _lines(train(data, [launch(f"old {n}", 30 + n) for n in range(8)], "W", 10), data[0])
     assert lines["alignment"].get_xdata().tolist() == [0, 0]
     assert lines["alignment"].get_ydata()[0] == data[0]["target"][-1]
+
+
+def test_long_unrelated_series_do_not_shut_out_shorter_relatives():
+    source, data = older("gift", 8, age=20) + older("garden", 8), [product("candle", age=6)]
+    assert level_of(train(data, source), data)[0, 1] == pytest.approx(truth()[1], rel=0.2)

@@ -47,7 +47,9 @@ class ByDate(Lender):
         # A series with well over half of the others' history has little to learn from them.
         longest = int(np.sort(pool.lengths)[-MIN_MEMBERS])
         limit = min(usual_limit(task), longest // 2 + 6, longest - 2)
-        return _running(pool.select(pool.lengths >= limit), task), limit
+        # One whole cycle is enough to lend, or a few long series would shut out closer relatives.
+        least = min(limit, max(max(task.seasons) + 1, 2 * youngest + 6))
+        return _running(pool.select(pool.lengths >= least), task), limit
 
     @classmethod
     def of(cls, older: Pool, task: Task, limit: int, planned: Sequence[Details] = ()) -> Lender:
