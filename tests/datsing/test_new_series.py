@@ -218,4 +218,5 @@ def test_the_picture_of_a_launch_shows_the_alignment():
 
 def test_long_unrelated_series_do_not_shut_out_shorter_relatives():
     source, data = older("gift", 8, age=20) + older("garden", 8), [product("candle", age=6)]
-    assert level_of(train(data, source), data)[0, 1] == pytest.approx(truth()[1], rel=0.2)
+    shares = train(data, source).report.borrowed("candle")
+    assert shares[shares.index.str.startswith("gift")].sum() > 0.7
