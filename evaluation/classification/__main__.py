@@ -58,6 +58,7 @@ def runs(folder: Path) -> dict[str, Callable[[Task], Iterable[methods.Row]]]:
         "MiniRocket": methods.minirocket,
         "speed": speed,
         "faults": methods.faults,
+        "one class": methods.one_class,
         "no labels": methods.unsupervised,
     }
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from scipy.signal import resample_poly
 from sklearn.cluster import KMeans
-from sklearn.metrics import adjusted_rand_score, roc_auc_score
+from sklearn.metrics import adjusted_rand_score, pairwise_distances, roc_auc_score
 
 from evaluation.classification.tasks import SEEDS, SIGNALS, Task
 from gluonts_tfc.tfc import TFCClassifier, TFCDetector, TFCEncoder
@@ -132,6 +132,33 @@ def faults(task: Task) -> Iterator[Row]:
             **scores,
             "unusual": table["unusual"].mean(),
         }
+
+
+def one_class(task: Task) -> Iterator[Row]:
+    """Each of the first three classes as the normal one, against the rest of 150 test rows.
+
+    With a stray, the 40 or fewer normal recordings are joined by one of another class.
+    """
+    rng = np.random.default_rng(0)
+    rows, order = rng.permutation(len(task.test))[:150], rng.permutation(len(task.train))
+    X, labels = task.test[rows], task.test_labels[rows]
+    encoder = TFCEncoder(steps=0).fit(task.train)
+    embeddings, found = encoder.transform(X), []
+    for label in np.unique(labels)[:3]:
+        is_normal = task.train_labels[order] == label
+        for strays, name in enumerate(("one class", "one class and a stray")):
+            normal = task.train[np.r_[order[is_normal][:40], order[~is_normal][:strays]]]
+            if len(normal) - strays > 1:
+                scores = {
+                    name: TFCDetector().fit(normal).anomaly_score(X),
+                    f"{name}, plain": pairwise_distances(embeddings, encoder.transform(normal)).min(
+                        1
+                    ),
+                }
+                found += [(key, roc_auc_score(labels != label, scores[key])) for key in scores]
+    for name in dict(found):
+        auroc = np.mean([value for key, value in found if key == name])
+        yield {"method": name, "labels": 0, "seed": 0, "AUROC": auroc}
 
 
 def unsupervised(task: Task) -> Iterator[Row]:

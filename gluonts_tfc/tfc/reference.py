@@ -1,5 +1,6 @@
 """The training recordings in brief, to tell which are nearest to a new one, and how near."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,20 +10,20 @@ from torch import Tensor
 
 from gluonts_tfc.tfc.readout import Parts
 
-_SHAPE_FEATURES = 256  # of each channel
+FEW_FEATURES = 256  # of each channel's shape: enough to flag, and small to save
 _SHAPE_FLOOR = 0.01  # learned features are about 1, and rounding errors must stay small
 _LEVEL_FLOOR = 0.2  # logs of amplitudes: a fifth louder is never strange
 _SAMPLE = 500  # rows whose own nearest neighbours show what is usual
 _MARGIN = 1.35  # a recording is unusual this far past the distance that nine in ten stay within
 
 
-def sketch(parts: Parts, channels: int) -> tuple[Tensor, Tensor]:
-    """Each channel's level, and an even selection of its learned features: its shape.
+def sketch(parts: Parts, channels: int, features: int = FEW_FEATURES) -> tuple[Tensor, Tensor]:
+    """Each channel's level, and an even selection of about so many learned `features`: its shape.
 
     Both are (series, channels, features). The paper's network has no level.
     """
     learned = [part[:, :channels] for name, part in parts.items() if name != "level"]
-    step = -(-sum(part.shape[-1] for part in learned) // _SHAPE_FEATURES)
+    step = -(-sum(part.shape[-1] for part in learned) // features)
     shape = torch.cat([part[..., ::step] * part.shape[-1] ** 0.5 for part in learned], -1)
     level = parts.get("level", shape[..., :0])[:, :channels]
     return level.cpu() * level.shape[-1] ** 0.5, shape.cpu()
@@ -54,7 +55,7 @@ class Reference:
         scale = 1 / (spread + (0.2 + 10 / len(shape)) * spread.mean() + _SHAPE_FLOOR)
         shapes = (shape - centre) * scale
         rows = torch.arange(0, len(shapes), -(-len(shapes) // _SAMPLE))
-        distances, nearest = _nearest_other(shapes, rows)
+        distances, nearest = _distances_to_others(shapes, rows).min(1)
         # The floor is for training recordings that are copies of each other.
         scale = scale / distances.median().clamp(min=0.1 * shapes.shape[1] ** 0.5)
         changes = (level[rows] - level[nearest]).abs().nanmedian(0).values.nan_to_num()
@@ -62,7 +63,7 @@ class Reference:
         centre = torch.cat([level.nanmean(0).nan_to_num(), centre])
         scale = torch.cat([level_scale, scale])
         points = (torch.cat([level, shape], 1) - centre) * scale
-        usual = _nearest_other(points, rows)[0].quantile(0.9).clamp(min=1)
+        usual = _distances_to_others(points, rows).amin(1).quantile(0.9).clamp(min=1)
         # A few recordings understate how much others of their kind vary.
         limit = _MARGIN * usual * (1 + 3 / len(points))
         return cls(centre, scale / limit, points / limit)
@@ -72,10 +73,10 @@ class Reference:
         points = (torch.cat([level.flatten(1), shape.flatten(1)], 1) - self.centre) * self.scale
         return _distances(points, self.points)
 
-    def own_distances(self) -> Tensor:
-        """From each training series to the nearest other one."""
-        shares = torch.arange(len(self.points)).split(_SAMPLE)
-        return torch.cat([_nearest_other(self.points, rows)[0] for rows in shares])
+    def own_distances(self) -> Iterator[Tensor]:
+        """(a few training series, all of them) in turn, with infinity from each to itself."""
+        for rows in torch.arange(len(self.points)).split(_SAMPLE):
+            yield _distances_to_others(self.points, rows)
 
 
 def _distances(points: Tensor, others: Tensor) -> Tensor:
@@ -85,7 +86,7 @@ def _distances(points: Tensor, others: Tensor) -> Tensor:
     return torch.from_numpy(np.nan_to_num(distances, nan=1e6)).float()
 
 
-def _nearest_other(points: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+def _distances_to_others(points: Tensor, rows: Tensor) -> Tensor:
     distances = _distances(points[rows], points)
     distances[range(len(rows)), rows] = torch.inf
-    return tuple(distances.min(1))  # type: ignore[return-value]
+    return distances

@@ -156,6 +156,15 @@ def test_the_detector_finds_broken_recordings(waves):
     assert TFCDetector().fit([*normal[:20], new[3]]).anomaly_score().argmax() == 20
 
 
+def test_one_stray_among_the_normal_recordings_does_not_hide_its_kind(waves):
+    X = waves(60, channels=1, seed=5)[0]
+    slow, fast = X[::2], X[1::2]
+    detector = TFCDetector().fit([*slow[:20], fast[0]])
+    assert detector.anomaly_score(fast[:10]).min() > detector.anomaly_score(slow[20:]).max()
+    twins = TFCDetector().fit([*slow[:20], fast[0], fast[0]]).anomaly_score()
+    assert twins[20:].min() > twins[:20].max()
+
+
 def test_cross_validation_cannot_profit_from_knowing_the_subject():
     rng = np.random.default_rng(0)
     subjects = np.arange(24) // 4  # each has its own pace, and neighbours have opposite labels
