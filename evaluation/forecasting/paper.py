@@ -67,6 +67,7 @@ def main() -> None:
     parser.add_argument("--periods", nargs="+", choices=PERIODS, default=PERIODS)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--validation", action="store_true", help="cut off one horizon earlier")
+    parser.add_argument("--pictures", type=Path, default=Path(), help="a folder for them")
     parser.add_argument("--output", type=Path, default=RESULTS)
     arguments = parser.parse_args()
     output = arguments.output / ("paper_validation.csv" if arguments.validation else "paper.csv")
@@ -95,7 +96,7 @@ def main() -> None:
         axes[0].legend()
         axes[0].set_ylabel("first principal component")
         figure.supxlabel("direction that best separates the domains", fontsize="medium")
-        figure.savefig(output.with_name(f"{output.stem}_{period}.png"), dpi=80, bbox_inches="tight")
+        figure.savefig(arguments.pictures / f"adversary_{period}.png", dpi=80, bbox_inches="tight")
 
     table = pd.read_csv(output).drop(columns=["seed", "coverage"])
     for name, rows in table.groupby("task"):
