@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
 import torch
-from sklearn.metrics.pairwise import nan_euclidean_distances
 from torch import Tensor
 
 from gluonts_tfc.tfc.readout import Parts
@@ -80,10 +78,15 @@ class Reference:
 
 
 def _distances(points: Tensor, others: Tensor) -> Tensor:
-    distances = nan_euclidean_distances(
-        points.double().numpy(), others.double().numpy(), copy=False
-    )
-    return torch.from_numpy(np.nan_to_num(distances, nan=1e6)).float()
+    """Euclidean, from the features that both have, and vast where there is none.
+
+    scikit-learn's `nan_euclidean_distances` is many times slower: it multiplies integer matrices.
+    """
+    has, others_have = ((~each.isnan()).double() for each in (points, others))
+    points, others = points.double().nan_to_num(), others.double().nan_to_num()
+    squares = points.square() @ others_have.T + has @ others.square().T - 2 * points @ others.T
+    shares = has @ others_have.T / points.shape[1]
+    return torch.where(shares > 0, (squares.clamp(min=0) / shares).sqrt(), 1e6).float()
 
 
 def _distances_to_others(points: Tensor, rows: Tensor) -> Tensor:

@@ -6,10 +6,12 @@ import pytest
 import torch
 from scipy.signal import resample
 from sklearn.metrics import recall_score, roc_auc_score
+from sklearn.metrics.pairwise import nan_euclidean_distances
 
 from gluonts_tfc import plots
 from gluonts_tfc.datasets.recordings import Recordings
 from gluonts_tfc.tfc import TFCClassifier, TFCDetector
+from gluonts_tfc.tfc.reference import Reference
 from gluonts_tfc.tfc.validation import held_out_predictions
 
 
@@ -132,6 +134,16 @@ def test_the_nearest_recording_is_the_one_that_was_copied(waves, tmp_path):
     assert table["neighbour"][::2].tolist() == ["h", "c"]
     assert table["label"].tolist() == ["fast", "fast", "slow", "slow"]
     assert (table["distance"].diff()[1::2] > 0).all()
+
+
+def test_distances_pass_over_missing_features_as_scikit_learns_do():
+    rng = np.random.default_rng(0)
+    new, known = np.where(rng.random((2, 30, 1, 8)) < 0.5, np.nan, rng.normal(size=(2, 30, 1, 8)))
+    reference = Reference(torch.zeros(8), torch.ones(8), torch.tensor(known[:, 0]))
+    expected = nan_euclidean_distances(new[:, 0], known[:, 0])
+    assert np.isnan(expected).any()
+    found = reference.distances(*torch.tensor(new).split([3, 5], -1))
+    np.testing.assert_allclose(found, np.nan_to_num(expected, nan=1e6), rtol=1e-5)
 
 
 def test_the_explanation_points_at_the_burst_that_makes_the_class():
