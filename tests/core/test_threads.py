@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from gluonts.model.predictor import ParallelizedPredictor
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from gluonts_tfc import DATSINGEstimator
 from gluonts_tfc.core import threads
@@ -28,6 +29,19 @@ def test_half_the_cpus_stay_free_and_the_count_comes_back_even_after_an_error(gi
         assert torch.get_num_threads() == used
         raise KeyError
     assert torch.get_num_threads() == given
+
+
+def test_openblas_has_one_thread_and_gets_its_own_back():
+    def counts():
+        return {
+            each["num_threads"] for each in threadpool_info() if each["internal_api"] == "openblas"
+        }
+
+    with threadpool_limits(2, "blas"):
+        before = counts()
+        with threads.sharing_cores():
+            assert counts() <= {1}
+        assert counts() == before
 
 
 def test_a_count_from_the_environment_is_obeyed(monkeypatch):
