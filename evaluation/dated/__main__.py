@@ -1,6 +1,5 @@
 """Score and time the dated tasks beside Chronos-2: `python -m evaluation.dated FOLDER`."""
 
-import argparse
 import re
 import time
 import warnings
@@ -11,6 +10,7 @@ import pandas as pd
 
 from evaluation.dated.models import MODELS
 from evaluation.dated.tasks import Task, fev_tasks, read_tasks, score
+from evaluation.flags import scoring_parser
 from evaluation.results_file import RESULTS, markdown, mean_and_spread, record
 
 PEER = "Chronos-2"
@@ -49,13 +49,8 @@ def run(task: Task, models: list[str], seeds: list[int], output: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = scoring_parser(__doc__)
     parser.add_argument("folder", type=Path, help="holds tasks.csv and the Parquet files")
-    parser.add_argument("--tasks", default="", help="a regular expression for tasks or groups")
-    parser.add_argument("--models", default="", help="a regular expression for model names")
-    parser.add_argument("--seeds", type=int, nargs="*", default=[0, 1, 2], help="none: only print")
-    parser.add_argument("--validation", action="store_true", help="use earlier cut-offs")
-    parser.add_argument("--output", type=Path)
     arguments = parser.parse_args()
     output = arguments.output or RESULTS / f"dated{'_validation' * arguments.validation}.csv"
     warnings.simplefilter("ignore", FutureWarning)

@@ -8,8 +8,8 @@ import numpy as np
 
 from evaluation.dated.tasks import Cutoff, Entry, Task
 from evaluation.forecasting.peers import chronos_pipeline, quantiles_of
-from evaluation.forecasting.tasks import LEVELS
 from gluonts_tfc import DATSINGEstimator
+from gluonts_tfc.backtest.peers import Chronos
 
 
 def _inputs(cutoffs: list[Cutoff]) -> list[Entry]:
@@ -35,17 +35,7 @@ def chronos(task: Task, cutoffs: list[Cutoff], seed: int) -> np.ndarray:
 
 
 def chronos_quantiles(entries: list[Entry], horizon: int) -> np.ndarray:
-    def as_input(entry: Entry) -> dict[str, Any]:
-        length, rows = len(entry["target"]), entry.get("feat_dynamic_real", ())
-        return {
-            "target": entry["target"],
-            "past_covariates": {str(index): row[:length] for index, row in enumerate(rows)},
-            "future_covariates": {str(index): row[length:] for index, row in enumerate(rows)},
-        }
-
-    inputs = [*map(as_input, entries)]
-    quantiles, _ = chronos_pipeline().predict_quantiles(inputs, horizon, LEVELS, batch_size=64)
-    return np.concatenate(quantiles)
+    return quantiles_of(Chronos(horizon, chronos_pipeline()).predict(entries))
 
 
 MODELS: dict[str, Callable[[Task, list[Cutoff], int], np.ndarray]] = {

@@ -1,11 +1,11 @@
 """Score DATSING, its ablations and its peers: `python -m evaluation.forecasting --m4 FOLDER`."""
 
-import argparse
 import re
 import time
 import warnings
 from pathlib import Path
 
+from evaluation.flags import scoring_parser
 from evaluation.forecasting import tables
 from evaluation.forecasting.models import our_models
 from evaluation.forecasting.peers import LOCAL_PEERS, TRAINED_PEERS
@@ -26,13 +26,8 @@ def applies(model: str, task: Task) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = scoring_parser(__doc__)
     parser.add_argument("--m4", type=Path, help="M4's files; without them its tasks are skipped")
-    parser.add_argument("--tasks", default="", help="a regular expression for task names")
-    parser.add_argument("--models", default="", help="a regular expression for model names")
-    parser.add_argument("--seeds", type=int, nargs="*", default=[0, 1, 2], help="none: only print")
-    parser.add_argument("--validation", action="store_true", help="cut off one horizon earlier")
-    parser.add_argument("--output", type=Path)
     arguments = parser.parse_args()
     name = "forecasting_validation.csv" if arguments.validation else "forecasting.csv"
     output = arguments.output or RESULTS / name

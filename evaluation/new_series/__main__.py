@@ -1,6 +1,5 @@
 """Score new series, with ablations and baselines: `python -m evaluation.new_series FOLDER`."""
 
-import argparse
 import re
 import time
 import warnings
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evaluation.dated.tasks import Entry, Task, read_tasks, score
+from evaluation.flags import scoring_parser
 from evaluation.new_series.models import MODELS, SEEDLESS, Case
 from evaluation.results_file import RESULTS, markdown, mean_and_spread, record
 
@@ -51,14 +51,9 @@ def run(cases: list[Case], models: list[str], output: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = scoring_parser(__doc__)
     parser.add_argument("folder", type=Path, help="holds tasks.csv and the Parquet files")
-    parser.add_argument("--tasks", default="", help="a regular expression for task names")
-    parser.add_argument("--models", default="", help="a regular expression for model names")
-    parser.add_argument("--seeds", type=int, nargs="*", default=[0, 1, 2], help="none: only print")
-    parser.add_argument("--validation", action="store_true", help="use earlier cut-offs")
     parser.add_argument("--quick", action="store_true", help="no pre-training on the source")
-    parser.add_argument("--output", type=Path)
     arguments = parser.parse_args()
     name = "new_series" + "_validation" * arguments.validation + "_quick" * arguments.quick
     output = arguments.output or RESULTS / f"{name}.csv"

@@ -39,7 +39,7 @@ def create_peer(text: str, horizon: int, season: int) -> Predictor:
     except ImportError as error:
         raise ValueError(f"{name} needs another package: pip install {package} ({error})") from None
     if name == "Chronos-2":
-        return _Chronos(horizon, library.Chronos2Pipeline.from_pretrained("amazon/chronos-2"))
+        return Chronos(horizon, library.Chronos2Pipeline.from_pretrained("amazon/chronos-2"))
     return _Statistical(horizon, getattr(library, name)(season_length=season), library.Naive())
 
 
@@ -78,7 +78,7 @@ class _Statistical(Predictor):
         return np.stack([result[key] for key in _KEYS])
 
 
-class _Chronos(Predictor):
+class Chronos(Predictor):
     """Forecasts each series alone, with its covariates."""
 
     def __init__(self, horizon: int, pipeline: Any) -> None:
