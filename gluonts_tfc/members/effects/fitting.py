@@ -43,7 +43,7 @@ def fit_effects(histories: list[History]) -> Fit | None:
     if found:
         terms += found
         closures, likelihoods, _ = _regress_each(histories, terms)
-    means, scales = np.array([(each.mean, each.scale) for each in terms]).T
+    means, scales = _priors(terms)
     pooled = pool(likelihoods, means, scales, share)
     asked = task.holidays and task.days < 27  # a holiday may be ahead though none was seen
     needed = (0 if covariates else _MIN_LOG_EVIDENCE) + _LOG_CANDIDATES * len(found)
@@ -59,7 +59,7 @@ def covariates_matter(series: PackedSeries, task: Task) -> bool:
     histories = [History(series, row, 0, task, covariates) for row in range(len(series))]
     terms = [term for each in covariates for term in covariate_terms(task, each, histories)]
     closures, likelihoods, _ = _regress_each(histories, terms)
-    means, scales = np.array([(each.mean, each.scale) for each in terms]).T
+    means, scales = _priors(terms)
     # Series may share their luck, so each counts for little.
     pooled = pool(likelihoods, means, scales, len(series) ** -0.5)
     return bool(closures) or pooled.log_evidence > _MIN_LOG_EVIDENCE
@@ -79,6 +79,11 @@ def while_open(history: History, closures: list[Closure]) -> tuple[History, np.n
     return history, closed
 
 
+def _priors(terms: list[Term]) -> np.ndarray:
+    """(2, terms): the coefficients' expected values and typical sizes."""
+    return np.array([(each.mean, each.scale) for each in terms]).T
+
+
 def _regress_each(
     histories: list[History], terms: list[Term]
 ) -> tuple[list[Closure], list[Likelihood], list[np.ndarray]]:
@@ -87,7 +92,7 @@ def _regress_each(
     events = [each for each in terms if each.source not in histories[0].readings]
     conditions = closing_days(task, events) + [(name, on) for name in flags for on in (0, 1)]
     closures = find_closures(histories, conditions)
-    means, scales = np.array([(each.mean, each.scale) for each in terms]).T
+    means, scales = _priors(terms)
     opened = (while_open(each, closures)[0] for each in histories)
     results = [regress(each, each.columns(terms), means, (_VAGUE * scales) ** 2) for each in opened]
     return closures, [each for each, _ in results], [each for _, each in results]

@@ -10,12 +10,11 @@ import pandas as pd
 from torch import Tensor
 
 from gluonts_tfc.core import clock
+from gluonts_tfc.core.calendar import DAY
 from gluonts_tfc.core.limits import MAX_CONTEXT_LENGTH
 from gluonts_tfc.members.adjustment import Adjustment, Forecaster, once_a_batch
 from gluonts_tfc.members.shocks.views import copied
 from gluonts_tfc.series import PackedSeries
-
-_DAY = 86_400
 
 
 def read_periods(ignore: Any) -> list[tuple[int, int]]:
@@ -74,7 +73,7 @@ class Ignored(Adjustment):
 
     @property
     def history_length(self) -> int:
-        days = sum(last - first for first, last in read_periods(self.task.ignore)) / _DAY
+        days = sum(last - first for first, last in read_periods(self.task.ignore)) / DAY
         return self.task.context_length + min(int(days / self.task.days) + 2, MAX_CONTEXT_LENGTH)
 
     def fit(self, target: PackedSeries, stage: str) -> "Ignored":

@@ -26,7 +26,7 @@ _FADING = (0.5 ** (np.arange(2_048) / _HALF_LIVES[:, None])).clip(1e-12).astype(
 _MEDIAN_SPANS = (5, 21)
 _SLOPES = ((4, 0.7), (16, 0.95), (96, 0.997))  # points, and the share of growth kept per step
 LEVEL_COUNT = 1 + len(_HALF_LIVES) + len(_MEDIAN_SPANS) + len(_SLOPES)
-LINE_COUNT, ECHO_COUNT, ECHO_CLUE_COUNT, ECHO_STATISTIC_COUNT = 4, 13, 2, 9
+LINE_COUNT, ECHO_COUNT, ECHO_STATISTIC_COUNT = 4, 13, 9
 _ECHOES_BACK, _MATCHED_CYCLES = 10, 21
 _MAX_RUN_UP = 48
 
